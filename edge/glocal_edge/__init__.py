@@ -1,0 +1,1 @@
+"""The gateway: one wearer's sensors, store, training and cue."""

@@ -1,0 +1,4 @@
+from glocal_hub.cli import main
+
+if __name__ == "__main__":
+    main()
