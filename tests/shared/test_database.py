@@ -1,0 +1,83 @@
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from glocal.database import Database, is_served, service_lock, write_atomically
+from glocal.errors import StateError
+
+SCHEMA = "CREATE TABLE notes (id INTEGER PRIMARY KEY, -- a comment; with a semicolon\n text BLOB);\n"
+
+
+@pytest.fixture
+def database(tmp_path):
+    with closing(Database(tmp_path / "state" / "notes.db", SCHEMA, 1, create=True)) as database:
+        yield database
+
+
+def test_others_cannot_read_the_folder_or_its_files(database):
+    database.rows("INSERT INTO notes VALUES (1, 'a')")
+    paths = [database.path.parent, *database.path.parent.iterdir()]
+    assert len(paths) == 4
+    assert all(path.stat().st_mode & 0o077 == 0 for path in paths)
+
+
+def test_a_newer_format_is_refused_and_left_untouched(tmp_path):
+    path = tmp_path / "notes.db"
+    Database(path, SCHEMA, 2, create=True).close()
+    before = path.read_bytes()
+    with pytest.raises(StateError, match=r"format 2.*Upgrade"):
+        Database(path, SCHEMA, 1, create=True)
+    assert path.read_bytes() == before
+
+
+def test_a_missing_damaged_or_foreign_file_gives_one_message(tmp_path):
+    path = tmp_path / "notes.db"
+    with pytest.raises(StateError, match="Check --state"):
+        Database(path, SCHEMA, 1, create=False)
+    with closing(sqlite3.connect(path)) as foreign:
+        foreign.execute("CREATE TABLE other (id)")
+    with pytest.raises(StateError, match="not Glocal's"):
+        Database(path, SCHEMA, 1, create=True)
+    path.write_bytes(b"not a database" * 100)
+    with pytest.raises(StateError, match="backup"):
+        Database(path, SCHEMA, 1, create=True)
+
+
+def test_a_full_disk_undoes_the_whole_transaction(database):
+    def fill():
+        with database.transaction():
+            database.rows("INSERT INTO notes VALUES (1, 'a')")
+            database.rows("INSERT INTO notes VALUES (2, ?)", bytes(100_000))
+
+    database.rows("PRAGMA max_page_count = 5")
+    with pytest.raises(StateError, match="Free some space"):
+        fill()
+    assert database.value("SELECT count(*) FROM notes") == 0
+
+
+def test_scrubbing_leaves_no_deleted_byte_while_another_connection_is_open(database):
+    def stored():
+        return b"".join(path.read_bytes() for path in database.path.parent.glob("notes.db*"))
+
+    with closing(Database(database.path, SCHEMA, 1, create=False)) as other:
+        other.rows("INSERT INTO notes VALUES (1, ?)", b"secret" * 2000)
+        database.rows("DELETE FROM notes")
+        assert b"secret" in stored()
+        database.scrub()
+        assert b"secret" not in stored()
+
+
+def test_a_second_service_on_one_folder_is_refused(tmp_path):
+    with service_lock(tmp_path):
+        assert is_served(tmp_path)
+        with pytest.raises(StateError, match="already served"), service_lock(tmp_path):
+            pass
+    assert not is_served(tmp_path)
+
+
+def test_a_failed_write_names_the_target_and_leaves_no_partial_file(tmp_path):
+    (tmp_path / "taken").mkdir()
+    with pytest.raises(IsADirectoryError, match="taken'"):
+        write_atomically(tmp_path / "taken", b"data")
+    assert [path.name for path in tmp_path.iterdir()] == ["taken"]
