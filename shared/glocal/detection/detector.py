@@ -1,0 +1,79 @@
+"""From 64 Hz samples to a decision every half second."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from glocal.arrays import Bools, Floats, Ints, Table
+from glocal.detection.cue import smooth, switch, threshold_for
+from glocal.errors import InputError
+from glocal.features.stream import FeatureStream
+from glocal.features.windows import Windows
+from glocal.methods import Method
+from glocal.models.correction import Correction
+from glocal.models.scorer import Scorer
+from glocal.samples import Samples
+
+
+@dataclass(frozen=True, eq=False)
+class Decisions(Table):
+    time_s: Floats
+    """The time of the newest sample."""
+
+    score: Floats
+    """NaN if unknown. At sensitivity 0, the cue comes on above 0."""
+
+    cue: Bools
+    working: Bools
+    label: Ints
+
+
+class Detector:
+    """Decides from the past alone. With no model or no signal, the score is NaN and the cue is off."""
+
+    def __init__(
+        self,
+        method: Method,
+        model: Scorer | None = None,
+        correction: Correction | None = None,
+        sensitivity: int = 0,
+    ) -> None:
+        self._method = method
+        self._stream = FeatureStream(method)
+        self._threshold = threshold_for(sensitivity)
+        self._score, self._cue = math.nan, False
+        self.use(model, correction)
+
+    def use(self, model: Scorer | None, correction: Correction | None = None) -> None:
+        """Decide with this model from the next window on. A correction to another model is left out."""
+        if model is not None and model.info.feature_set != self._method.feature_set:
+            raise InputError(
+                f"The model takes the features {model.info.feature_set!r}, and this gateway computes "
+                f"{self._method.feature_set!r}. Give the gateway and the hub the same --method."
+            )
+        self._model = model
+        fits = model is not None and correction is not None and correction.model_version == model.info.version
+        self._correction = correction if fits else None
+
+    def interrupt(self) -> None:
+        """The input fell silent: the cue goes off and the window restarts."""
+        self._stream.restart()
+        self._score, self._cue = math.nan, False
+
+    def push(self, samples: Samples) -> Decisions:
+        return self.decide(self._stream.push(samples))
+
+    def decide(self, windows: Windows) -> Decisions:
+        """The decisions for the next windows of a `FeatureStream`."""
+        if self._model is None or len(windows) == 0:
+            score, cue = np.full(len(windows), np.nan), np.zeros(len(windows), bool)
+        else:
+            score = self._model.score(windows)
+            if self._correction is not None:
+                score = self._correction.apply(score, windows)
+            score = smooth(score, self._model.info.cue, self._score)
+            cue = switch(score, self._model.info.cue, self._threshold, self._cue)
+        if len(windows):
+            self._score, self._cue = float(score[-1]), bool(cue[-1])
+        return Decisions(windows.time_s, score, cue, windows.working, windows.label)

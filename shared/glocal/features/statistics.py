@@ -1,0 +1,38 @@
+"""The paper's twelve statistics of each channel."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from glocal.arrays import Bools, Floats
+from glocal.features.windows import HOP, WINDOW
+
+FEATURES_PER_SENSOR = 3 * 12
+
+
+class Statistics:
+    """Interquartile range, kurtosis, RMS, variance, mean, standard deviation, skewness, minimum, median,
+    maximum, mean crossings and zero crossings, in g, axis by axis."""
+
+    def __call__(self, accel_g: Floats, working: Bools) -> Floats:
+        x = np.moveaxis(sliding_window_view(accel_g, WINDOW, axis=-1)[:, :, ::HOP], 2, 0)
+        mean = x.mean(axis=-1)
+        centred = x - mean[..., None]
+        square = centred * centred
+        variance = square.mean(axis=-1)
+        spread = np.maximum(variance, 1e-12)
+        low, lower, median, upper, high = np.quantile(x, [0, 0.25, 0.5, 0.75, 1], axis=-1)
+        columns = [
+            upper - lower,
+            (square * square).mean(axis=-1) / spread**2,
+            np.sqrt(variance + mean**2),
+            variance,
+            mean,
+            np.sqrt(variance),
+            (square * centred).mean(axis=-1) / spread**1.5,
+            low,
+            median,
+            high,
+            np.diff(centred > 0).sum(axis=-1),
+            np.diff(x > 0).sum(axis=-1),
+        ]
+        return np.stack(columns, axis=-1).reshape(*working.shape, FEATURES_PER_SENSOR)

@@ -1,0 +1,77 @@
+"""Cutting 64 Hz samples into windows. A live stream and a whole file take the same path."""
+
+from collections.abc import Iterable
+from itertools import pairwise
+
+import numpy as np
+
+from glocal.arrays import Floats
+from glocal.features.faults import sound_hops
+from glocal.features.windows import HOP, HOPS_PER_WINDOW, WINDOW, Windows
+from glocal.methods import PAPER, Method
+from glocal.samples import RATE_HZ, SENSORS, UNKNOWN, Samples
+
+_BATCH = 256 * HOP  # samples at a time, so that memory stays small and in the cache
+_LIMIT_G = 64.0  # beyond any wearable's range; keeps a wild value from overflowing
+
+
+class FeatureStream:
+    """Gives a row every half second. Until a stretch is 4 s long, no sensor counts as working."""
+
+    def __init__(self, method: Method) -> None:
+        self._method = method
+        self.restart()
+
+    def restart(self) -> None:
+        """Forget the signal so far."""
+        self._extract = self._method.extractor()
+        self._signal: Floats = np.zeros((len(SENSORS), 3, WINDOW - HOP), np.float32)
+        self._sound = np.zeros((len(SENSORS), HOPS_PER_WINDOW - 1), bool)
+        self._newest_s = -np.inf
+
+    def push(self, samples: Samples) -> Windows:
+        """The windows that these samples complete."""
+        steps = np.diff(samples.time_s, prepend=self._newest_s) * RATE_HZ
+        breaks = np.abs(steps - 1) > 0.5
+        cuts = {*range(0, len(samples), _BATCH), *np.flatnonzero(breaks), len(samples)}
+        parts = []
+        for start, stop in pairwise(sorted(cuts)):
+            if breaks[start]:
+                self.restart()
+            parts.append(self._advance(samples[start:stop]))
+        return parts[0] if len(parts) == 1 else Windows.concatenate([self._no_windows(), *parts])
+
+    def _advance(self, samples: Samples) -> Windows:
+        self._newest_s = samples.time_s[-1]
+        newest = slice(WINDOW - 1 - self._signal.shape[-1], None, HOP)
+        signal = np.concatenate([self._signal, samples.accel_g.transpose(1, 2, 0)], axis=-1)
+        count = signal.shape[-1] // HOP - HOPS_PER_WINDOW + 1
+        if count == 0:
+            self._signal = signal
+            return self._no_windows()
+
+        whole = signal[..., : WINDOW + (count - 1) * HOP]
+        fresh = whole[..., WINDOW - HOP :]
+        sound = np.hstack([self._sound, sound_hops(fresh.reshape(len(SENSORS), 3, count, HOP))])
+        working = sound.T[np.arange(count)[:, None] + np.arange(HOPS_PER_WINDOW)].all(axis=1)
+        np.fmin(np.fmax(fresh, -_LIMIT_G, out=fresh), _LIMIT_G, out=fresh)  # also replaces NaN
+        self._signal, self._sound = signal[..., count * HOP :], sound[:, count:]
+
+        features = np.where(working[..., None], self._extract(whole, working), 0).astype(np.float32)
+        return Windows(samples.time_s[newest].copy(), features, working, samples.label[newest].copy())
+
+    def _no_windows(self) -> Windows:
+        return Windows.empty(self._method.features_per_sensor)
+
+
+def labelled_windows(chunks: Iterable[Samples], method: Method) -> Windows:
+    """The windows of one 64 Hz recording that are fit for training."""
+    parts = map(fit_for_training, map(FeatureStream(method).push, chunks))
+    windows = Windows.concatenate([Windows.empty(method.features_per_sensor), *parts])
+    # The paper's windows do not overlap.
+    return windows[::HOPS_PER_WINDOW] if method is PAPER else windows
+
+
+def fit_for_training(windows: Windows) -> Windows:
+    """Those with a label and a working sensor."""
+    return windows[(windows.label != UNKNOWN) & windows.working.any(axis=1)]

@@ -1,0 +1,37 @@
+"""The 4-second window and the table of its features."""
+
+from dataclasses import dataclass
+from typing import Final, Self
+
+import numpy as np
+
+from glocal.arrays import Bools, Floats, Ints, Table
+from glocal.samples import RATE_HZ, SENSORS
+
+WINDOW_S: Final = 4.0
+HOP_S: Final = 0.5
+WINDOW: Final = int(WINDOW_S * RATE_HZ)
+HOP: Final = int(HOP_S * RATE_HZ)
+HOPS_PER_WINDOW: Final = WINDOW // HOP
+
+
+@dataclass(frozen=True, eq=False)
+class Windows(Table):
+    """One row a window."""
+
+    time_s: Floats
+    """(n,) the time of the newest sample."""
+
+    features: Floats
+    """(n, 3, features per sensor) float32; 0 where a sensor is not working."""
+
+    working: Bools
+    """(n, 3) whether each sensor gave a sound signal throughout the window."""
+
+    label: Ints
+    """(n,) int8, that of the newest sample."""
+
+    @classmethod
+    def empty(cls, features_per_sensor: int) -> Self:
+        features = np.empty((0, len(SENSORS), features_per_sensor), np.float32)
+        return cls(np.empty(0), features, np.empty((0, len(SENSORS)), bool), np.empty(0, np.int8))

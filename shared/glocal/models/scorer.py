@@ -1,0 +1,43 @@
+"""What detection needs of a model, whichever way it is computed."""
+
+from typing import Annotated, Final, Protocol
+
+import msgspec
+
+from glocal.arrays import Floats
+from glocal.features.windows import Windows
+from glocal.methods import Method
+
+MODEL_FORMAT: Final = 1
+
+
+class CueRule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """How windows' scores become the cue. Training shifts the scores so that the threshold is 0."""
+
+    memory: Annotated[float, msgspec.Meta(ge=0, lt=1)]
+    """The share of the previous score that the next one keeps."""
+
+    release: Annotated[float, msgspec.Meta(ge=0, le=10)]
+    """The cue comes on above the threshold, and goes off this far below it."""
+
+
+class ModelInfo(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """With the model's arithmetic, this is enough to detect."""
+
+    version: Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{12}$")]
+    """A digest of the model's content."""
+
+    feature_set: str
+    sensors: tuple[str, ...]
+    cue: CueRule
+
+
+class Scorer(Protocol):
+    @property
+    def info(self) -> ModelInfo: ...
+
+    @property
+    def method(self) -> Method: ...
+
+    def score(self, windows: Windows) -> Floats:
+        """Each window's score, higher for a freeze. NaN where none of the model's sensors works."""

@@ -1,0 +1,1 @@
+"""From labelled windows to support vectors, and from support vectors to models."""

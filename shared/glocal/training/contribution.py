@@ -1,0 +1,22 @@
+"""All that a gateway shares of its wearer."""
+
+from dataclasses import dataclass
+
+from glocal.arrays import Bools, Floats, Ints, Table
+
+
+@dataclass(frozen=True, eq=False)
+class Contribution(Table):
+    """One row a support vector."""
+
+    features: Floats
+    """(m, 3, features per sensor) float32; 0 where a sensor is not working."""
+
+    working: Bools
+    """(m, 3)"""
+
+    label: Ints
+    """(m,) int8: `FREEZE` or `NO_FREEZE`."""
+
+    count: Ints
+    """(m,) roughly how many windows the vector stands for."""
