@@ -1,0 +1,187 @@
+"""The gateway's half of the protocol, with no network and no clock of its own.
+
+A gateway repeats whatever the hub's latest receipt shows to be missing, so a message that is lost, doubled
+or late does no harm, and neither side needs to remember what it sent.
+"""
+
+import logging
+import random
+from collections import OrderedDict
+from typing import Final
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+from msgspec.structs import replace
+
+from glocal.errors import InputError
+from glocal.methods import Method
+from glocal.wire.messages import (
+    AnyRequest,
+    Health,
+    Hello,
+    Receipt,
+    Release,
+    Resync,
+    Signed,
+    Upload,
+    Withdraw,
+    as_text,
+    digest,
+    encode,
+)
+from glocal.wire.signing import verify
+from glocal_edge.uplink.releases import held_release, supersedes, unwrap
+from glocal_edge.uplink.state import UplinkState
+
+log = logging.getLogger(__name__)
+
+HEARTBEAT_S: Final = 60.0
+FIRST_RETRY_S: Final = 2.0
+MAX_RETRY_S: Final = 60.0
+
+SPREAD_S: Final = 1.0
+"""A release reaches the whole fleet at once, so the answers to it are spread over this long."""
+
+MAX_UNANSWERED: Final = 16
+
+
+class Conversation:
+    """Give it what arrives, and send what `speak` returns. Times are from any monotonic clock."""
+
+    def __init__(self, name: str, hub_key: Ed25519PublicKey, method: Method, state: UplinkState) -> None:
+        self.receipt: Receipt | None = None
+        """The hub's latest answer on this connection."""
+
+        self.answers = 0
+        self.model_problem: str | None = None
+        self._name = name
+        self._hub_key = hub_key
+        self._method = method
+        self._state = state
+        self._held = held_release(state.notice(), hub_key)
+        self._delivered: str | None = None
+        self._unanswered: OrderedDict[str, AnyRequest] = OrderedDict()
+        self._refused: tuple[bytes, str] | None = None
+        self._noted: tuple[str | None, str | None] | None = None
+        self._reported: Health | None = None
+        self._hello_at_s = 0.0
+        self._retry_at_s = 0.0
+        self._attempts = 0
+        self._subject: object = None
+
+    @property
+    def refusal(self) -> str | None:
+        """Why the hub refused the outbox, if it did."""
+        return self._refused[1] if self._refused else None
+
+    def restart(self) -> None:
+        """The link is new, so assume nothing of the hub."""
+        self.receipt = self._refused = self._subject = None
+        self._unanswered.clear()
+
+    def greet(self, at_s: float) -> None:
+        """Ask the hub where things stand by this time, and forget how long it has been silent."""
+        self._hello_at_s = min(self._hello_at_s, at_s)
+        self._retry_at_s = min(self._retry_at_s, at_s)
+
+    def is_settled(self) -> bool:
+        """Whether the hub has answered for the outbox or the withdrawal, and its release is held here."""
+        return self.receipt is not None and self._business(self.receipt) is None
+
+    def speak(self, now_s: float) -> bytes | None:
+        """The message to send now, if any."""
+        request = self._next_request(now_s)
+        if request is None:
+            self._subject = None
+            return None
+        subject = request.contribution if isinstance(request, Upload) else type(request)
+        if subject != self._subject:
+            self._subject, self._attempts = subject, 0
+            # The retained release is usually on its way already.
+            self._retry_at_s = now_s + (random.uniform(1, 2) * SPREAD_S if subject is Resync else 0)
+        if now_s < self._retry_at_s:
+            return None
+        self._retry_at_s = now_s + random.uniform(0.5, 1) * min(
+            MAX_RETRY_S, FIRST_RETRY_S * 2**self._attempts
+        )
+        self._attempts = min(self._attempts + 1, 10)
+        payload = encode(request)
+        self._unanswered[digest(payload)] = request
+        if len(self._unanswered) > MAX_UNANSWERED:
+            self._unanswered.popitem(last=False)
+        return payload
+
+    def hear(self, payload: bytes, now_s: float) -> None:
+        """Act on a message. Raises `InputError`, having changed nothing, if it is not the hub's own."""
+        statement, signed = verify(payload, self._hub_key)
+        if isinstance(statement, Release):
+            self._hear_release(statement, signed, now_s)
+        elif statement.gateway == self._name and statement.answers in self._unanswered:
+            self._hear_receipt(statement, now_s)
+
+    def _next_request(self, now_s: float) -> AnyRequest | None:
+        # A withdrawal is said again at every heartbeat, for a hub that was restored from before it.
+        greeting = Withdraw() if self._state.is_withdrawn() else self._hello(now_s)
+        if self.receipt is None or now_s >= self._hello_at_s:
+            return greeting
+        return self._business(self.receipt)
+
+    def _hello(self, now_s: float) -> Hello:
+        health = self._state.health()
+        if self.model_problem:
+            health = replace(health, problem=self.model_problem)
+        # The rest waits for the heartbeat: when a sensor stops and starts may say something of the wearer.
+        if self._reported and (self._reported.model, self._reported.pinned) != (health.model, health.pinned):
+            self._hello_at_s = min(self._hello_at_s, now_s + SPREAD_S)
+        return Hello(health)
+
+    def _business(self, receipt: Receipt) -> AnyRequest | None:
+        if self._state.is_withdrawn():
+            if not receipt.withdrawn:
+                return Withdraw()
+        elif outbox := self._state.outbox():
+            if self._refused and self._refused[0] != outbox:
+                self._refused = None
+            if digest(outbox) != receipt.upload and not self._refused:
+                return Upload(receipt.sequence + 1, outbox)
+        if receipt.release and (self._held is None or self._held.digest != receipt.release):
+            return Resync(self._held.notice if self._held else None)
+        return None
+
+    def _hear_receipt(self, receipt: Receipt, now_s: float) -> None:
+        request = self._unanswered[receipt.answers]
+        if self.receipt and self.receipt.feature_set != receipt.feature_set:
+            self._refused = None
+        if receipt.refusal:
+            log.warning("The hub refused a message. %s", receipt.refusal)
+            if isinstance(request, Upload):
+                self._refused = (request.contribution, receipt.refusal)
+        if receipt.withdrawn:
+            if not (self.receipt and self.receipt.withdrawn):
+                self._state.confirm_withdrawal()
+                log.info("The hub has erased the contribution of %s and will take no other.", self._name)
+        elif (noted := (receipt.upload, self.refusal)) != self._noted:
+            self._state.acknowledge(*noted)
+            self._noted = noted
+        # Answers to earlier messages are now out of date.
+        while self._unanswered.popitem(last=False)[0] != receipt.answers:
+            pass
+        if isinstance(request, Hello):
+            self._reported, self._subject = request.health, None
+        if isinstance(request, Hello | Withdraw):
+            self._hello_at_s = now_s + random.uniform(0.75, 1) * HEARTBEAT_S
+        self.receipt = receipt
+        self.answers += 1
+
+    def _hear_release(self, release: Release, signed: Signed, now_s: float) -> None:
+        name = digest(signed.body)
+        # The hub repeats its release whenever it connects, and it may have been restored since we spoke.
+        self.greet(now_s + random.uniform(0, SPREAD_S))
+        if not supersedes(release, self._held):
+            raise InputError(f"Release {release.number} is older than the one held here. It was ignored.")
+        if name != self._delivered:
+            delivery, problem = unwrap(release, signed, self._held, self._method)
+            self._state.accept(delivery)
+            self._held, self._delivered = held_release(delivery.notice, self._hub_key), name
+            self.model_problem = problem and as_text(problem)
+            if problem:
+                log.warning("%s", problem)
