@@ -1,0 +1,1 @@
+"""A simulated wearable: firmware that turns a recording into lines, and cables that carry them."""

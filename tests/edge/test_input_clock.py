@@ -1,0 +1,87 @@
+import numpy as np
+import pytest
+
+from glocal.lines import COUNTER_WRAP_US, Readings
+from glocal.samples import Samples
+from glocal_edge.inputs.clock import DeviceClock
+from glocal_edge.inputs.rate import LiveResampler, measure_rate_hz
+
+
+def stamped(*arrivals):
+    clock, times_s = DeviceClock(), []
+    for arrived_s, counters in arrivals:
+        size = len(counters)
+        readings = Readings(np.array(counters), np.ones((size, 3, 3), np.float32), np.zeros(size, np.int8))
+        times_s += clock.stamp(readings, arrived_s).time_s.tolist()
+    return clock, times_s
+
+
+def still(time_s):
+    return Samples(time_s, np.ones((len(time_s), 3, 3), np.float32), np.zeros(len(time_s), np.int8))
+
+
+def pushed(resampler, time_s):
+    return Samples.concatenate(resampler.push(still(time_s[at : at + 7])) for at in range(0, len(time_s), 7))
+
+
+def test_late_delivery_does_not_bend_the_clock():
+    assert stamped((0, [0]), (30, [10_000, 20_000]))[1] == [0, 0.01, 0.02]
+
+
+def test_a_wrapping_counter_leaves_no_gap():
+    clock, times_s = stamped((0, [COUNTER_WRAP_US - 4000, 6000]))
+    assert np.diff(times_s) == pytest.approx(0.01)
+    assert (clock.gaps, clock.restarts) == (0, 0)
+
+
+def test_a_repeated_line_counts_once():
+    assert stamped((0, [0, 0, 10_000]), (0, [10_000]))[1] == [0, 0.01]
+
+
+@pytest.mark.parametrize(
+    ("before_us", "after_us"),
+    [(9_000_000, 0), (4_000_000_000, 0), (2_000_000, 3_000_000), (2_000_000, 62_000_000)],
+    ids=["reboot", "reboot late in the counter's round", "reboot that looks like a step forward", "cable"],
+)
+def test_a_minute_without_the_sensor_is_a_minute_on_the_clock(before_us, after_us):
+    _, times_s = stamped((100, [before_us]), (160, [after_us]))
+    assert np.diff(times_s) == pytest.approx(60)
+
+
+def test_an_instant_restart_is_still_a_gap():
+    clock, times_s = stamped((0, [50_000, 0]))
+    assert np.diff(times_s) > 0.1
+    assert clock.restarts == 1
+
+
+def test_a_button_press_is_placed_on_the_sensors_clock():
+    assert DeviceClock().time_at(5) is None
+    assert stamped((100, [7_000_000]))[0].time_at(100.25) == 7.25
+
+
+def test_a_coarse_counter_drops_and_a_gap_do_not_change_the_rate():
+    time_s = np.floor(np.arange(300) / 64 * 1000) / 1000
+    time_s = np.delete(time_s, [5, 20, 21, 50, 90, *range(120, 200)])
+    assert measure_rate_hz(np.diff(time_s)) == pytest.approx(64, abs=0.1)
+
+
+@pytest.mark.parametrize("rate_hz", [39, 40, 50, 64, 104, 1000, 5000])
+def test_any_usable_rate_comes_out_at_64_hz_from_the_first_sample(rate_hz):
+    out = pushed(LiveResampler(), np.arange(3 * rate_hz + 1) / rate_hz)
+    np.testing.assert_allclose(out.time_s, np.arange(3 * 64 + 1) / 64)
+
+
+@pytest.mark.parametrize("rate_hz", [2, 25, 64_000], ids=["crawling", "slow", "counter in ms"])
+def test_an_unusable_rate_gives_no_samples_and_says_why(rate_hz):
+    resampler = LiveResampler()
+    assert len(pushed(resampler, np.arange(600) / rate_hz)) == 0
+    assert f"gives {rate_hz} Hz" in resampler.problem
+
+
+def test_a_sensor_that_slows_down_is_refused_until_it_recovers():
+    time_s = np.concatenate([np.arange(0, 5, 1 / 100), np.arange(5, 10, 1 / 20), np.arange(10, 15, 1 / 200)])
+    resampler = LiveResampler()
+    out_s = pushed(resampler, time_s).time_s
+    assert not ((out_s > 7.5) & (out_s < 9.5)).any()
+    assert (np.diff(out_s) > 0).all()
+    assert (out_s[-1], resampler.rate_hz) == pytest.approx((15, 200), abs=0.05)
