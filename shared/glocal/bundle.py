@@ -41,11 +41,11 @@ class BundleFile(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_onl
     name: str
     broker: str
     hub_key: bytes
-    username: str | None = None
-    password: str | None = None
     identity: str | None = None
     """A PEM certificate and its key. OpenSSL takes the file's first certificate for ours."""
     authority: str | None = None
+    username: str | None = None
+    password: str | None = None
 
     def to_bytes(self) -> bytes:
         fields = msgspec.structs.asdict(self) | {"hub_key": base64.b64encode(self.hub_key).decode()}
@@ -93,7 +93,8 @@ def _decode(data: bytes, path: Path) -> Bundle:
     if (version := msgspec.toml.decode(text, type=_Header).format) > FORMAT:
         raise InputError(f"The bundle {path} has format {version}, newer than {FORMAT}. Upgrade Glocal.")
     fields = msgspec.toml.decode(text, type=BundleFile)
-    if not (fields.identity or fields.password):
+    # Both kinds end in a field that they need, so that a copy cut short is never taken for a whole one.
+    if not (fields.password or (fields.identity and fields.authority)):
         raise ValueError("no credentials")
     broker = replace(
         parse_broker(fields.broker),

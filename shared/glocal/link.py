@@ -186,7 +186,7 @@ class Link:
     def _received(self, message: MQTTMessage) -> None:
         # amqtt hands retained messages to clients that never asked for them.
         if any(topic_matches_sub(wanted, message.topic) for wanted in self._subscriptions):
-            self._on_message(message.topic, message.payload)
+            self._on_message(message.topic, bytes(message.payload))
 
     def _report(self, problem: str) -> None:
         if problem != self.last_error and not self._closing.is_set():

@@ -1,0 +1,1 @@
+"""Who may join the fleet: the certificate authority, bundles and the broker's rules."""
