@@ -1,0 +1,142 @@
+"""Labels made from video: what each tier means, and moving them onto the device's clock."""
+
+import functools
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+from glocal.arrays import Bools, Floats
+from glocal.errors import InputError
+from glocal.recordings.annotations import Annotation, read_annotations
+from glocal.recordings.intervals import Intervals
+from glocal.recordings.source import Source
+from glocal.samples import FREEZE, NO_FREEZE, UNKNOWN
+
+log = logging.getLogger(__name__)
+
+MAX_DRIFT = 0.01
+"""Clocks differ by parts in a million, and 29.97 frames a second read as 30 by one in a thousand."""
+
+MAX_MARK_ERROR_S = 0.5
+
+USUAL_NAMES = {
+    "uncertain": ("uncertain", "unknown", "unsure", "?", "-1"),
+    "frozen": ("frozen", "freeze", "freezing", "fog", "1", "1.0", "true", "yes"),
+    "reviewed": ("reviewed", "no freeze", "no fog", "not frozen", "0", "0.0", "false", "no"),
+}
+
+
+@dataclass(frozen=True)
+class Tiers:
+    """The names of the tiers, or labels, with each meaning. Where none is given, `USUAL_NAMES` apply."""
+
+    frozen: tuple[str, ...] = ()
+    reviewed: tuple[str, ...] = ()
+    uncertain: tuple[str, ...] = ()
+
+
+def read_labels(path: Path, tiers: Tiers) -> Intervals:
+    """Uncertain time is unknown, else frozen time is a freeze, else reviewed time is none, else unknown."""
+    annotations = read_annotations(Source(path))
+    meanings = _meanings(path, annotations, tiers)
+    if "reviewed" not in meanings:
+        log.warning(
+            "%s marks no time as reviewed, so the time between its freezes stays unknown. "
+            "Add intervals labelled 'reviewed', or pass --reviewed-tier.",
+            path,
+        )
+    spans_s = np.array([(each.start_s, each.end_s) for each in annotations])
+    edges_s = np.unique(spans_s)
+    label = np.full(len(edges_s) - 1, UNKNOWN, np.int8)
+    for meaning, code in (("reviewed", NO_FREEZE), ("frozen", FREEZE), ("uncertain", UNKNOWN)):
+        label[_covered(edges_s[:-1], spans_s[np.array(meanings) == meaning])] = code
+    first = np.flatnonzero(np.diff(label, prepend=UNKNOWN - 1))
+    merged = Intervals(edges_s[first], np.append(edges_s[first[1:]], edges_s[-1])[: len(first)], label[first])
+    return merged[merged.label != UNKNOWN]
+
+
+def align(intervals: Intervals, video_marks_s: Sequence[float], device_marks_s: Sequence[float]) -> Intervals:
+    """Intervals on the device's clock. One pair of marks gives the offset, and more give the drift too."""
+    video_s, device_s = np.sort(video_marks_s), np.sort(device_marks_s)
+    if len(video_s) != len(device_s) or not len(video_s) or not np.isfinite([video_s, device_s]).all():
+        raise InputError(
+            f"There are {len(video_s)} sync marks in the video and {len(device_s)} on the device. "
+            "Give the video's time in seconds for each of the device's marks."
+        )
+    video_mean_s, device_mean_s = video_s.mean(), device_s.mean()
+    video_s, device_s = video_s - video_mean_s, device_s - device_mean_s
+    pace = (video_s @ device_s) / (video_s @ video_s) if video_s.any() else 1.0
+    if abs(pace - 1) > MAX_DRIFT or np.abs(pace * video_s - device_s).max() > MAX_MARK_ERROR_S:
+        raise InputError(
+            f"The sync marks disagree: they are {np.diff(video_s).round(2).tolist()} s apart in the video "
+            f"and {np.diff(device_s).round(2).tolist()} s on the device. Check that they are the same marks."
+        )
+    start_s, end_s = (device_mean_s + pace * (s - video_mean_s) for s in (intervals.start_s, intervals.end_s))
+    return replace(intervals, start_s=start_s, end_s=end_s)
+
+
+def label_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a click command the label flags, which reach it as `labels: Path | None` and `tiers: Tiers`."""
+
+    @click.option(
+        "--labels",
+        type=click.Path(path_type=Path),
+        metavar="FILE",
+        help="Intervals as CSV (start_s,end_s,label) or ELAN's tab-delimited export.",
+    )
+    @click.option("--frozen-tier", multiple=True, metavar="NAME", help="A tier that marks freezes.")
+    @click.option("--reviewed-tier", multiple=True, metavar="NAME", help="A tier that marks reviewed time.")
+    @click.option("--uncertain-tier", multiple=True, metavar="NAME", help="A tier that marks doubtful time.")
+    @functools.wraps(command)
+    def with_tiers(*context: click.Context, **flags: Any) -> None:
+        tiers = Tiers(*(flags.pop(f"{meaning}_tier") for meaning in ("frozen", "reviewed", "uncertain")))
+        command(*context, tiers=tiers, **flags)
+
+    return with_tiers
+
+
+def _plain(name: str) -> str:
+    return " ".join(name.casefold().replace("_", " ").split()).replace("no-", "no ")
+
+
+def _meanings(path: Path, annotations: list[Annotation], tiers: Tiers) -> list[str]:
+    """What each annotation means; empty for those in tiers about something else."""
+    given = {_plain(name): meaning for meaning, names in vars(tiers).items() for name in names}
+    usual = {name: meaning for meaning, names in USUAL_NAMES.items() for name in names}
+    known = {name: meaning for name, meaning in usual.items() if meaning not in given.values()}
+    known |= {"": "uncertain"} | given
+
+    meanings = []
+    for each in annotations:
+        tier, value = _plain(each.tier), _plain(each.value)
+        meaning = given.get(value) or known.get(tier, "")
+        # "No" or "unsure" written in the tier for freezes is not a freeze.
+        meanings.append(usual.get(value, meaning) if meaning == "frozen" and value not in given else meaning)
+
+    present = {_plain(name) for each in annotations for name in (each.tier, each.value)}
+    absent = [name for name in given if name not in present]
+    unused = sorted({each.tier for each, meaning in zip(annotations, meanings, strict=True) if not meaning})
+    listing = ", ".join(repr(name[:40]) for name in unused[:20])
+    # A tier with no annotations is not exported, so a missing name is a slip only if another is left over.
+    if unused and absent:
+        raise InputError(
+            f"{path} has no tier {absent[0]!r}, but has {listing}. Correct or leave out that name."
+        )
+    if unused and not tiers.frozen:
+        raise InputError(
+            f"{path} has tiers or labels of unknown meaning: {listing}. "
+            "Name those that matter with --frozen-tier, --reviewed-tier and --uncertain-tier."
+        )
+    if unused:
+        log.info("%s: left out %s.", path, listing)
+    return meanings
+
+
+def _covered(time_s: Floats, spans_s: Floats) -> Bools:
+    begun, ended = (np.searchsorted(np.sort(edge_s), time_s, side="right") for edge_s in spans_s.T)
+    return begun > ended
