@@ -85,3 +85,10 @@ def test_a_sensor_that_slows_down_is_refused_until_it_recovers():
     assert not ((out_s > 7.5) & (out_s < 9.5)).any()
     assert (np.diff(out_s) > 0).all()
     assert (out_s[-1], resampler.rate_hz) == pytest.approx((15, 200), abs=0.05)
+
+
+def test_another_sensor_after_a_gap_is_filtered_at_its_own_rate():
+    slow, fast = still(np.arange(0, 60, 1 / 64)), still(70 + np.arange(0, 5, 1 / 200))
+    fast.accel_g[::2] = -1
+    out = LiveResampler().push(Samples.concatenate([slow, fast]))
+    assert np.abs(out.accel_g[out.time_s > 71]).max() < 0.05

@@ -92,8 +92,9 @@ class Input:
         if not data or not len(readings := self._reader.push(data)):
             return Samples.empty()
         samples = self._clock.stamp(readings, time.monotonic())
-        if len(samples):
-            self._newest, self._heard_s = samples[-1:], time.monotonic()
+        if not len(samples):
+            return samples
+        self._newest, self._heard_s = samples[-1:], time.monotonic()
         return self._resampler.push(samples)
 
     def _problem(self) -> str | None:

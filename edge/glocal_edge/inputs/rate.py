@@ -1,5 +1,7 @@
 """Resampling a live stream whose rate nobody has stated."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from glocal.arrays import Floats
@@ -8,6 +10,9 @@ from glocal.samples import MAX_GAP_S, MAX_RATE_HZ, MIN_RATE_HZ, Samples
 
 MEASURE_S = 1.0
 MEASURE_STEPS = 500
+LONG_GAP_S = 0.9
+"""After a gap this long, such as a restart, it may be another sensor that is sending."""
+
 TOLERANCE = 0.08
 """A sensor's oscillator may be a few percent off its stated rate."""
 
@@ -25,7 +30,8 @@ def measure_rate_hz(steps_s: Floats) -> float:
 class LiveResampler:
     """Measures the rate all the time, and passes samples on at 64 Hz while that rate is usable.
 
-    The first second is held back until it is measured. That delays no decision, as a window takes four.
+    The first second, and that after a long gap, is held back until it is measured. That delays no decision,
+    as a window takes four.
     """
 
     def __init__(self) -> None:
@@ -33,19 +39,27 @@ class LiveResampler:
         self.problem: str | None = None
         self._times_s = np.empty(0)
         self._held = Samples.empty()
+        self._holding = True
         self._resampler: Resampler | None = None
         self._resampler_hz = 0.0
         self._newest_s = -np.inf
 
     def push(self, samples: Samples) -> Samples:
-        """Takes samples whose times rise."""
+        """Takes one or more samples whose times rise."""
+        cuts = np.flatnonzero(np.diff(samples.time_s) > LONG_GAP_S) + 1
+        parts = [self._advance(samples[start:stop]) for start, stop in pairwise([0, *cuts, len(samples)])]
+        return Samples.concatenate(parts)
+
+    def _advance(self, samples: Samples) -> Samples:
+        if not self._holding and samples.time_s[0] - self._times_s[-1] > LONG_GAP_S:
+            self._holding, self._times_s = True, np.empty(0)
         self._held = Samples.concatenate([self._held, samples])
         self._times_s = np.concatenate([self._times_s, samples.time_s])
         steps_s = np.diff(self._times_s)
         if len(steps_s) >= MEASURE_STEPS or np.minimum(steps_s, MAX_GAP_S).sum() >= MEASURE_S:
-            self._times_s = self._times_s[-1:]
+            self._holding, self._times_s = False, self._times_s[-1:]
             self._follow(measure_rate_hz(steps_s))
-        if self.rate_hz is None:
+        if self._holding:
             return Samples.empty()
         samples, self._held = self._held, Samples.empty()
         if self._resampler is None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from glocal.arrays import Bools, Floats, Ints
 from glocal.lines import COUNTER_WRAP_US, Readings, encode_lines
-from glocal.samples import Samples
+from glocal.samples import UNKNOWN, Samples
 
 OUTAGE_S = 3.0
 """How long a reboot takes, and how long a pulled cable stays out."""
@@ -52,6 +52,10 @@ def transmit(chunks: Iterable[Samples], faults: Faults) -> Iterator[Burst]:
                 lines[row] = _garbled(lines[row], random)
             yield Burst(elapsed_s[rows], lines, replugged=pull > pulls_done)
             pulls_done = pull
+
+
+def without_labels(samples: Samples) -> Samples:
+    return Samples(samples.time_s, samples.accel_g, np.full_like(samples.label, UNKNOWN))
 
 
 def _timed(chunks: Iterable[Samples]) -> Iterator[tuple[float, Floats, Samples]]:
