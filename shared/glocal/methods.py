@@ -6,7 +6,7 @@ from typing import Any, Final, Protocol
 
 import numpy as np
 
-from glocal.arrays import Bools, Floats
+from glocal.arrays import Floats, Ints
 from glocal.errors import InputError
 from glocal.features import spectral, statistics
 
@@ -14,8 +14,11 @@ from glocal.features import spectral, statistics
 class Extractor(Protocol):
     """Computes the features of one unbroken stretch of signal, and may remember its earlier windows."""
 
-    def __call__(self, accel_g: Floats, working: Bools) -> Floats:
-        """Features (n, sensors, k) of the n windows in a signal (sensors, axes, samples), a hop apart."""
+    def __call__(self, accel_g: Floats, age: Ints) -> Floats:
+        """Features (n, sensors, k) of the n windows in a signal (sensors, axes, samples), a hop apart.
+
+        `age` (n, sensors) counts the windows in a row, up to this one, in which each sensor has worked.
+        """
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ DEFAULT: Final = Method(
     feature_set="spectral-1",
     extractor=spectral.Spectral,
     features_per_sensor=spectral.FEATURES_PER_SENSOR,
-    feature_range=(-32.0, 32.0),
+    feature_range=(-64.0, 64.0),
     wire_dtype=np.float16,
     max_vectors=64,
     min_count=5,

@@ -1,10 +1,9 @@
 """The paper's twelve statistics of each channel."""
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from glocal.arrays import Bools, Floats
-from glocal.features.windows import HOP, WINDOW
+from glocal.arrays import Floats, Ints
+from glocal.features.windows import HOP, WINDOW, framed
 
 FEATURES_PER_SENSOR = 3 * 12
 
@@ -13,8 +12,8 @@ class Statistics:
     """Interquartile range, kurtosis, RMS, variance, mean, standard deviation, skewness, minimum, median,
     maximum, mean crossings and zero crossings, in g, axis by axis."""
 
-    def __call__(self, accel_g: Floats, working: Bools) -> Floats:
-        x = np.moveaxis(sliding_window_view(accel_g, WINDOW, axis=-1)[:, :, ::HOP], 2, 0)
+    def __call__(self, accel_g: Floats, age: Ints) -> Floats:
+        x = framed(accel_g, WINDOW, HOP)
         mean = x.mean(axis=-1)
         centred = x - mean[..., None]
         square = centred * centred
@@ -35,4 +34,4 @@ class Statistics:
             np.diff(centred > 0).sum(axis=-1),
             np.diff(x > 0).sum(axis=-1),
         ]
-        return np.stack(columns, axis=-1).reshape(*working.shape, FEATURES_PER_SENSOR)
+        return np.stack(columns, axis=-1).reshape(*age.shape, FEATURES_PER_SENSOR)

@@ -26,7 +26,7 @@ class FeatureStream:
         """Forget the signal so far."""
         self._extract = self._method.extractor()
         self._signal: Floats = np.zeros((len(SENSORS), 3, WINDOW - HOP), np.float32)
-        self._sound = np.zeros((len(SENSORS), HOPS_PER_WINDOW - 1), bool)
+        self._streak = np.zeros(len(SENSORS), int)  # sound hops in a row
         self._newest_s = -np.inf
 
     def push(self, samples: Samples) -> Windows:
@@ -52,12 +52,15 @@ class FeatureStream:
 
         whole = signal[..., : WINDOW + (count - 1) * HOP]
         fresh = whole[..., WINDOW - HOP :]
-        sound = np.hstack([self._sound, sound_hops(fresh.reshape(len(SENSORS), 3, count, HOP))])
-        working = sound.T[np.arange(count)[:, None] + np.arange(HOPS_PER_WINDOW)].all(axis=1)
+        sound = sound_hops(fresh.reshape(len(SENSORS), 3, count, HOP)).T
+        hops = np.arange(1, count + 1)[:, None]
+        streak = hops - np.maximum.accumulate(np.where(sound, -self._streak, hops))
+        age = np.maximum(streak - HOPS_PER_WINDOW + 1, 0)
         np.fmin(np.fmax(fresh, -_LIMIT_G, out=fresh), _LIMIT_G, out=fresh)  # also replaces NaN
-        self._signal, self._sound = signal[..., count * HOP :], sound[:, count:]
+        self._signal, self._streak = signal[..., count * HOP :], streak[-1]
 
-        features = np.where(working[..., None], self._extract(whole, working), 0).astype(np.float32)
+        working = age > 0
+        features = np.where(working[..., None], self._extract(whole, age), 0).astype(np.float32)
         return Windows(samples.time_s[newest].copy(), features, working, samples.label[newest].copy())
 
     def _no_windows(self) -> Windows:

@@ -15,6 +15,13 @@ HOP: Final = int(HOP_S * RATE_HZ)
 HOPS_PER_WINDOW: Final = WINDOW // HOP
 
 
+def framed(signal: Floats, length: int, hop: int) -> Floats:
+    """A view of the windows along a signal's last axis, which come first in the result."""
+    signal = np.ascontiguousarray(signal)
+    shape = ((signal.shape[-1] - length) // hop + 1, *signal.shape[:-1], length)
+    return np.ndarray(shape, signal.dtype, signal, strides=(hop * signal.itemsize, *signal.strides))
+
+
 @dataclass(frozen=True, eq=False)
 class Windows(Table):
     """One row a window."""

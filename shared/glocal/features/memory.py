@@ -1,0 +1,27 @@
+"""Running means over a sensor's recent windows."""
+
+import numpy as np
+
+from glocal.arrays import Bools, Floats, Ints
+from glocal.features.windows import HOP_S
+from glocal.samples import SENSORS
+
+
+class Memory:
+    """Exponential means with a time constant for each column. Each starts as a plain mean, with no bias."""
+
+    def __init__(self, time_constants_s: list[float]) -> None:
+        self._rates = np.asarray(-np.expm1(-HOP_S / np.array(time_constants_s)), np.float32)
+        self._means = np.zeros((len(SENSORS), len(time_constants_s)), np.float32)
+
+    def follow(self, values: Floats, age: Ints, sensors: Bools) -> Floats:
+        """The means after each row of values (n, chosen sensors, columns). Age 0 or 1 forgets the past."""
+        rates = np.maximum(1 / np.maximum(age, 1, dtype=np.float32)[..., None], self._rates)
+        means = rates * values
+        previous = self._means[sensors]
+        # A loop, so that rounding is the same however the stream is cut.
+        for mean, kept in zip(means, 1 - rates, strict=True):
+            mean += kept * previous
+            previous = mean
+        self._means[sensors] = previous
+        return means
