@@ -55,6 +55,15 @@ def read_decimals(text: str, separator: str, width: int) -> Floats | None:
     return (values / scales).reshape(-1, width)
 
 
+def retain_freed_memory() -> None:
+    """Stop glibc from handing each block's scratch arrays back to the kernel, which cost a third of the time.
+
+    It keeps up to twice the largest allocation that it has seen freed (mallopt(3), M_MMAP_THRESHOLD).
+    This one is never touched, so it takes no memory.
+    """
+    np.empty(8 << 20, np.uint8)
+
+
 @cache
 def _spacing(separator: str) -> bytes:
     """A translation that turns the ends of cells into spaces, and foreign characters into a parse error."""

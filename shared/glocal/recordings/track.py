@@ -10,6 +10,7 @@ from glocal.errors import InputError
 from glocal.recordings.cells import Field, read_columns
 from glocal.recordings.clock import SLOWEST_HZ, Clock, Timeline, find_clock
 from glocal.recordings.columns import Accelerometer, LabelColumns, worn_at
+from glocal.recordings.decimals import retain_freed_memory
 from glocal.recordings.formats import recognise
 from glocal.recordings.layout import Layout, read_layout
 from glocal.recordings.options import ReadOptions
@@ -47,6 +48,7 @@ class Track:
         axes = _axis_fields(self.accelerometers)
         fields = [*axes, *self.labels.fields(), self.clock.field or axes[0]]
         timeline = Timeline(self.clock)
+        retain_freed_memory()
         for columns in read_columns(self.layout, fields):
             accel_g = np.full((columns.shape[1], len(SENSORS), 3), np.nan, np.float32)
             for at, found in enumerate(self.accelerometers):
