@@ -1,0 +1,45 @@
+from pathlib import Path
+
+import click
+import msgspec
+
+from glocal.console import json_option, print_result, table
+from glocal_hub import history
+from glocal_hub.options import state_option
+from glocal_hub.status import ModelStatus, model_statuses
+from glocal_hub.store import open_store
+
+NAMES_SHOWN = 8
+
+
+@click.command("models")
+@state_option
+@json_option
+def command(state: Path, as_json: bool) -> None:
+    """List the models that the hub keeps, newest first, with their contributors.
+
+    \b
+    Example:
+      glocal-hub models --state hub
+    """
+    with open_store(state) as db, db.transaction(write=False):
+        models = [(model, history.contributors(db, model.version)) for model in model_statuses(db)]
+    header = ("version", "stage", "trained", "bytes", "validation AUC", "contributors")
+    print_result(
+        {"models": [msgspec.to_builtins(model) | {"contributors": names} for model, names in models]},
+        table([header, *(_row(*pair) for pair in models)]) if models else "The hub has trained no model yet.",
+        as_json,
+    )
+
+
+def _row(model: ModelStatus, names: list[str]) -> tuple[object, ...]:
+    more = f" and {len(names) - NAMES_SHOWN:,} more (see --json)" if len(names) > NAMES_SHOWN else ""
+    auc = "-" if model.validation_auc is None else f"{model.validation_auc:.3f}"
+    return (
+        model.version,
+        model.stage,
+        model.trained,
+        model.size_bytes,
+        auc,
+        ", ".join(names[:NAMES_SHOWN]) + more,
+    )

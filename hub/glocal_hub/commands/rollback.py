@@ -1,0 +1,27 @@
+from pathlib import Path
+
+import click
+
+from glocal.wire.signing import read_signing_key
+from glocal_hub import releases
+from glocal_hub.announcement import await_publication
+from glocal_hub.options import state_option
+from glocal_hub.store import open_store
+
+
+@click.command("rollback")
+@click.argument("version", required=False)
+@state_option
+def command(version: str | None, state: Path) -> None:
+    """Return the fleet to a model and hold it there.
+
+    VERSION is one that `glocal-hub models` lists, or its start. By default it is the model that the fleet
+    had before this one.
+
+    \b
+    Example:
+      glocal-hub rollback 3fa9 --state hub
+    """
+    with open_store(state) as db:
+        releases.roll_back(db, read_signing_key(state), version)
+        click.echo(f"{await_publication(db)} It is held until 'glocal-hub release'.")

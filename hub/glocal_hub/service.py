@@ -1,0 +1,120 @@
+"""The running hub: answer gateways, retrain, publish. The database says what is due, so a restart resumes."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+from typing import Final
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from glocal.broker import Broker
+from glocal.database import Database
+from glocal.errors import StateError
+from glocal.link import Link
+from glocal.methods import Method
+from glocal.wire import topics
+from glocal_hub import releases, withdrawal
+from glocal_hub.enrolment.site import HUB_NAME
+from glocal_hub.inbox import Inbox
+from glocal_hub.intake import Intake
+from glocal_hub.store import standing
+from glocal_hub.trainer import Schedule, Trainer
+
+log = logging.getLogger(__name__)
+
+TICK_S: Final = 0.1
+REST_AFTER_FAULT_S: Final = 2.0
+
+LISTEN_FIRST_S: Final = 0.5
+"""The broker's retained release may tell a restored hub of a withdrawal that its own release predates."""
+
+
+class Service:
+    def __init__(
+        self, db: Database, key: Ed25519PrivateKey, method: Method, broker: Broker, schedule: Schedule
+    ) -> None:
+        state: Path = db.path.parent
+        self._db = db
+        self._key = key
+        self._schedule = schedule
+        self._intake = Intake(db, key, method)
+        self._inbox = Inbox(state)
+        self._trainer = Trainer(state)
+        self._reconnected = threading.Event()
+        self._link = Link(
+            broker, HUB_NAME, [topics.MODEL, topics.EVERY_UP], self._inbox.put, self._reconnected.set
+        )
+        self._sent: int | None = None
+        self._listening_until_s = 0.0
+        self._faults: dict[str, float] = {}
+
+    def run(self, stop: threading.Event) -> None:
+        if standing(self._db).number == 0:
+            releases.issue(self._db, self._key, None)  # so that gateways hear when the hub connects
+        with self._trainer, self._link, closing(self._inbox):
+            while not stop.is_set():
+                self._attempt(self._answer)
+                for step in (self._train, self._publish, self._finish_withdrawals):
+                    if time.monotonic() >= self._faults.get(step.__name__, 0):
+                        self._attempt(step)
+
+    def _attempt(self, step: Callable[[], None]) -> None:
+        """A full disk stops one step until there is room, and whatever that step missed comes due again."""
+        try:
+            step()
+        except StateError as error:
+            now_s = time.monotonic()
+            if now_s > max(self._faults.values(), default=-float("inf")) + 60:
+                log.error("%s", error)
+            self._faults[step.__name__] = now_s + REST_AFTER_FAULT_S
+
+    def _answer(self) -> None:
+        letters, on_model_topic = self._inbox.take(TICK_S)
+        for payload in on_model_topic:
+            self._intake.overhear(payload)
+        if letters:
+            for gateway, reply in self._intake.answer(letters):
+                self._link.publish(topics.down(gateway), reply)
+
+    def _train(self) -> None:
+        if outcome := self._trainer.collect():
+            self._schedule.finished(time.monotonic())
+            releases.adopt(self._db, self._key, outcome)
+            _log_outcome(outcome)
+        now = standing(self._db)
+        if now.needs_training and not self._trainer.is_busy:
+            is_due = self._schedule.is_due(now.revision, time.monotonic())
+            if is_due or now.is_recalling:
+                self._trainer.start()
+
+    def _publish(self) -> None:
+        if self._reconnected.is_set():
+            self._reconnected.clear()
+            self._sent = None  # the broker may have lost it
+            self._listening_until_s = time.monotonic() + LISTEN_FIRST_S
+        if time.monotonic() < self._listening_until_s:
+            return
+        now = standing(self._db)
+        if now.number != self._sent:
+            [(number, version, release)] = self._db.rows("SELECT number, version, release FROM hub")
+            if release and self._link.publish(topics.MODEL, release, retain=True):
+                self._sent = number
+                log.info("Published release %d: %s.", number, f"model {version}" if version else "no model")
+        elif now.published != now.number:
+            self._db.rows("UPDATE hub SET published = ?", now.number)
+
+    def _finish_withdrawals(self) -> None:
+        withdrawal.finish(self._db)
+
+
+def _log_outcome(outcome: releases.Outcome) -> None:
+    if model := outcome.model:
+        count = len(model.contributors)
+        log.info("Trained model %s on %d gateway(s) in %.1f s.", model.version, count, outcome.retrain_s)
+    else:
+        log.info("No new model. %s", outcome.problem)
+    if outcome.suspects:
+        log.warning("Left out %d suspect gateway(s); 'glocal-hub status' says why.", len(outcome.suspects))
