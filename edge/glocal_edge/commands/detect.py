@@ -1,0 +1,83 @@
+"""`glocal-edge detect`"""
+
+import logging
+import sys
+from pathlib import Path
+
+import click
+from threadpoolctl import threadpool_limits
+
+from glocal.console import progress
+from glocal.detection.detector import Decisions, Detector
+from glocal.errors import InputError
+from glocal.features.resampling import resample
+from glocal.methods import DEFAULT
+from glocal.models.scorer import Scorer
+from glocal.recordings import ReadOptions, Recording, open_recording
+from glocal.recordings.options import read_options
+from glocal_edge.config import Config, config_options
+from glocal_edge.learning.choice import Choice, active_choice, corrected_choice
+from glocal_edge.store.folder import open_store
+from glocal_edge.store.wearer import read_wearer
+
+log = logging.getLogger(__name__)
+
+
+@click.command("detect")
+@click.argument("path", metavar="RECORDING", type=click.Path(path_type=Path))
+@click.option("--model", "model_path", type=click.Path(path_type=Path), metavar="FILE", help="An ONNX model.")
+@config_options("sensitivity")
+@read_options
+def command(path: Path, model_path: Path | None, config: Config, options: ReadOptions) -> None:
+    """Score a recording, and print time_s,score,cue as CSV: a row every half second.
+
+    The score is empty while it is unknown. --state alone uses that gateway's model. With --model too, the
+    wearer's correction applies to that model. Nothing is stored.
+
+    \b
+    Example:
+      glocal-edge detect S02R02.txt --model model.onnx --state wearer > cues.csv
+    """
+    recording = open_recording(path, options)
+    with threadpool_limits(1):
+        detector = _detector(recording, _read_model(model_path) if model_path else None, config)
+        header = "time_s,score,cue\n"
+        for samples in progress(resample(recording.chunks(), recording.rate_hz), "Detecting", unit="chunk"):
+            sys.stdout.write(header + _rows(detector.push(samples)))
+            header = ""
+    sys.stdout.write(header)
+    sys.stdout.flush()
+
+
+def _read_model(path: Path) -> Scorer:
+    from glocal.models.runtime import read_onnx  # a local model needs no onnxruntime
+
+    return read_onnx(path)
+
+
+def _detector(recording: Recording, model: Scorer | None, config: Config) -> Detector:
+    choice, sensitivity = Choice(model), config.sensitivity or 0
+    if config.state:
+        with open_store(config.state) as db:
+            choice = corrected_choice(db, model) if model else active_choice(db)
+            wearer = read_wearer(db)
+        asked = wearer.sensitivity if config.sensitivity is None else config.sensitivity
+        sensitivity = wearer.allowed_sensitivity(asked)
+    if choice.correction:
+        applied = "applies" if choice.correction.active else "does not apply"
+        log.info("The wearer's correction %s: %s.", applied, choice.correction.reason)
+    if choice.model is None:
+        log.warning("There is no model, so every score is empty. Give --model, or a --state that has one.")
+    elif set(recording.sensors).isdisjoint(choice.model.info.sensors):
+        raise InputError(
+            f"The model needs a sensor on the {' or '.join(choice.model.info.sensors)}, and {recording.name} "
+            f"has only: {', '.join(recording.sensors)}. Check --sensor, or train on that sensor."
+        )
+    method = choice.model.method if choice.model else DEFAULT
+    return Detector(method, choice.model, choice.correction, sensitivity)
+
+
+def _rows(decisions: Decisions) -> str:
+    columns = (decisions.time_s.tolist(), decisions.score.tolist(), decisions.cue.tolist())
+    rows = (f"{time_s:.6f},{score:.6f},{cue:d}\n" for time_s, score, cue in zip(*columns, strict=True))
+    return "".join(rows).replace("nan", "")

@@ -1,0 +1,64 @@
+"""`glocal-edge learn`"""
+
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from glocal.console import json_option, print_result, progress, table
+from glocal.recordings import ReadOptions, find_recordings
+from glocal.recordings.labels import Tiers, label_options, read_labels
+from glocal.recordings.options import read_options
+from glocal_edge.config import Config, config_options
+from glocal_edge.learning.intake import Learnt, add_files
+from glocal_edge.learning.retrain import retrain
+from glocal_edge.store.folder import open_store
+from glocal_edge.summary import duration, learning_rows, printable, summarise_learning
+
+
+@click.command("learn")
+@click.argument("paths", metavar="RECORDING...", nargs=-1, required=True, type=click.Path(path_type=Path))
+@config_options("method")
+@label_options
+@read_options
+@click.option("--same-wearer", is_flag=True, help="Accept files whose names suggest another patient.")
+@json_option
+def command(
+    paths: tuple[Path, ...],
+    config: Config,
+    labels: Path | None,
+    tiers: Tiers,
+    options: ReadOptions,
+    same_wearer: bool,
+    as_json: bool,
+) -> None:
+    """Add one wearer's labelled recordings, retrain, and queue the upload. Needs no network.
+
+    A recording that was learnt before, under any name, is replaced and so counts once.
+
+    \b
+    Example:
+      glocal-edge learn S02R01.txt S02R02.txt --state wearer
+      glocal-edge learn visit.csv --sensor ankle --labels visit-elan.txt --state wearer
+    """
+    folder = config.folder
+    recordings = find_recordings(paths, options, tiers)
+    if labels:
+        if len(recordings) > 1:
+            raise click.UsageError(
+                f"--labels is for one recording, and there are {len(recordings)}. "
+                "Learn them one by one, or list them in a manifest."
+            )
+        recordings = [recordings[0].with_labels(read_labels(labels, tiers))]
+
+    with open_store(folder, create=True) as db:
+        learnt = add_files(db, progress(recordings, "Reading", unit="file"), config, same_wearer=same_wearer)
+        retrain(db)
+        learning = summarise_learning(db)
+    result = {"recordings": list(map(asdict, learnt)), **asdict(learning)}
+    print_result(result, table([*map(_row, learnt), *learning_rows(learning)]), as_json)
+
+
+def _row(learnt: Learnt) -> tuple[str, str]:
+    times = f"{duration(learnt.labelled_s)} labelled, {duration(learnt.frozen_s)} frozen"
+    return "Replaced" if learnt.replaced else "Added", f"{printable(learnt.name)}: {times}"

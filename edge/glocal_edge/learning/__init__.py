@@ -1,0 +1,1 @@
+"""From labelled recordings to the upload, the local model and the wearer's correction."""

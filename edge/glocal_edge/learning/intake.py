@@ -1,0 +1,148 @@
+"""Adding labelled files to the store: all of them, or none."""
+
+import logging
+import math
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from tempfile import SpooledTemporaryFile
+from typing import IO
+
+import numpy as np
+
+from glocal.database import Database
+from glocal.errors import InputError
+from glocal.features.resampling import resample
+from glocal.recordings import Recording
+from glocal.recordings.intervals import Intervals
+from glocal.samples import FREEZE, Samples
+from glocal_edge.config import Config
+from glocal_edge.learning.fingerprints import Fingerprints
+from glocal_edge.store.blocks import STEP_S, Block, labels_of, pack, whole_blocks
+from glocal_edge.store.capacity import enforce_cap
+from glocal_edge.store.recordings import add_block, add_file_recording, find_copies, set_clock
+from glocal_edge.store.wearer import configure, note_change, require_present, set_patient
+
+log = logging.getLogger(__name__)
+
+_SPOOL_BYTES = 8_000_000
+_OCCASION = re.compile(
+    r"(day|week|month|visit|session|trial|run|part|rec(ording)?)-?\d+|\d{4}-?\d\d-?\d\d", re.I
+)
+
+
+@dataclass(frozen=True)
+class Learnt:
+    name: str
+    labelled_s: float
+    frozen_s: float
+    replaced: bool
+    """Whether it took the place of an earlier copy."""
+
+
+@dataclass(frozen=True)
+class _Staged:
+    recording: Recording
+    fingerprints: frozenset[str]
+    offset: int
+    """Of its first block in the spool."""
+
+    blocks: list[tuple[float, float, int, Intervals]]
+    """The start, end, size and labels of each."""
+
+
+def add_files(
+    db: Database, recordings: Iterable[Recording], config: Config, *, same_wearer: bool = False
+) -> list[Learnt]:
+    """Store the recordings that have labels, and ask for training."""
+    require_present(db)
+    # Reading is slow and can fail at the last line, so it ends before the store is locked.
+    with SpooledTemporaryFile(_SPOOL_BYTES, dir=db.path.parent) as spool:
+        staged = _usable([_stage(recording, spool) for recording in recordings])
+        with db.transaction():
+            configure(db, config.method, config.max_store_mb)
+            learnt = []
+            for each in staged:
+                replaced = bool(find_copies(db, each.fingerprints))
+                _check_patient(db, each.recording, trusted=same_wearer or replaced)
+                learnt.append(_store(db, each, spool, replaced))
+            note_change(db)
+            enforce_cap(db)
+    return learnt
+
+
+def _stage(recording: Recording, spool: IO[bytes]) -> _Staged:
+    fingerprints, offset, blocks = Fingerprints(), spool.tell(), []
+    chunks = resample(map(fingerprints.update, recording.chunks()), recording.rate_hz)
+    for samples in _on_a_rising_clock(whole_blocks(chunks)):
+        block = pack(samples)
+        blocks.append((block.start_s, block.end_s, spool.write(block.data), labels_of(samples)))
+    return _Staged(recording, fingerprints.found(), offset, blocks)
+
+
+def _on_a_rising_clock(blocks: Iterable[Samples]) -> Iterator[Samples]:
+    """Labels are kept by time, so what follows a step back of the clock moves past what came before."""
+    shift_s, last_s = 0, -np.inf
+    for samples in blocks:
+        if samples.time_s[0] + shift_s < last_s + STEP_S / 2:
+            shift_s = math.ceil(last_s - samples.time_s[0]) + 1
+        last_s = samples.time_s[-1] + shift_s
+        yield replace(samples, time_s=samples.time_s + shift_s)
+
+
+def _usable(staged: list[_Staged]) -> list[_Staged]:
+    lacks = [_lack(each) for each in staged]
+    if all(lacks):
+        raise InputError(f"Nothing was learnt. {lacks[0]}")
+    for lack in filter(None, lacks):
+        log.warning("Skipped: %s", lack)
+    return [each for each, lack in zip(staged, lacks, strict=True) if not lack]
+
+
+def _lack(staged: _Staged) -> str | None:
+    if not any(len(labels) for *_, labels in staged.blocks):
+        return (
+            f"{staged.recording.name} has no labelled time. Give it a freeze column, or pass --labels FILE."
+        )
+    if not staged.fingerprints:
+        return (
+            f"No sensor of {staged.recording.name} ever changes its reading. Check --columns and the sensor."
+        )
+    return None
+
+
+def _check_patient(db: Database, recording: Recording, *, trusted: bool) -> None:
+    known, named = require_present(db).patient, _patient_code(recording)
+    if known is None:
+        set_patient(db, named)
+    elif named is not None and named.casefold() != known.casefold() and not trusted:
+        raise InputError(
+            f"{recording.name} is from patient {named!r}, and {db.path.parent} is for {known!r}. A state "
+            "folder is one wearer, so nothing was learnt. Give each patient their own --state, "
+            "or pass --same-wearer if these are one person."
+        )
+
+
+def _patient_code(recording: Recording) -> str | None:
+    """Its patient, unless that is only a word from the file's name, as in walk.csv or visit2_ankle.csv."""
+    patient = recording.patient
+    if not recording.patient_is_known or patient == recording.name:
+        return None
+    from_name = recording.name.startswith(f"{patient}_")
+    if from_name and (_OCCASION.fullmatch(patient) or not re.search(r"\d", patient)):
+        return None
+    return patient
+
+
+def _store(db: Database, staged: _Staged, spool: IO[bytes], replaced: bool) -> Learnt:
+    source = staged.recording
+    recording = add_file_recording(db, source.name, staged.fingerprints)
+    set_clock(db, recording, source.start_utc, synchronised=source.start_utc is not None)
+    spool.seek(staged.offset)
+    for start_s, end_s, size, labels in staged.blocks:
+        add_block(db, recording, Block(start_s, end_s, spool.read(size)), labels)
+    labels = Intervals.concatenate(labels for *_, labels in staged.blocks)
+    lengths_s = labels.end_s - labels.start_s
+    return Learnt(
+        source.name, float(lengths_s.sum()), float(lengths_s[labels.label == FREEZE].sum()), replaced
+    )

@@ -1,0 +1,103 @@
+"""What the service decided: a trace of every decision, and the log of episodes."""
+
+import zlib
+from dataclasses import astuple, dataclass
+
+import numpy as np
+
+from glocal.arrays import Bools, Floats, Table
+from glocal.database import Database
+from glocal.samples import SENSORS
+
+_ROW = np.dtype(
+    [
+        ("after_s", "<f4"),
+        ("score", "<f2"),
+        ("detected", "?"),
+        ("sounded", "?"),
+        ("working", "?", len(SENSORS)),
+        ("movement_mg", "<f2"),
+    ]
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Trace(Table):
+    """One row a decision. It outlives the unlabelled samples that it came from."""
+
+    time_s: Floats
+    score: Floats
+    """NaN if unknown. Stored to three digits."""
+
+    detected: Bools
+    sounded: Bools
+    """False where the cue was muted, past its maximum length or in the baseline period."""
+
+    working: Bools
+    """(n, 3) by sensor."""
+
+    movement_mg: Floats
+    """The largest standard deviation of any axis over that minute, which tells worn from not worn."""
+
+
+@dataclass(frozen=True)
+class Episode:
+    """A run of decisions that found a freeze."""
+
+    start_s: float
+    end_s: float
+    utc: float
+    """The gateway's clock at the start, in Unix seconds."""
+
+    clock_synchronised: bool
+    model_version: str
+    sounded: bool
+
+
+def add_trace(db: Database, recording: int, trace: Trace) -> None:
+    start_s, end_s = float(trace.time_s[0]), float(trace.time_s[-1])
+    rows = np.empty(len(trace), _ROW)
+    for name, column in zip(_ROW.fields or (), (trace.time_s - start_s, *astuple(trace)[1:]), strict=True):
+        rows[name] = column
+    db.rows(
+        "INSERT INTO traces VALUES (?, ?, ?, ?)", recording, start_s, end_s, zlib.compress(rows.tobytes())
+    )
+
+
+def read_trace(db: Database, recording: int, start_s: float = -np.inf, end_s: float = np.inf) -> Trace:
+    """The decisions from `start_s` up to `end_s`, on the recording's clock."""
+    stored = db.stream(
+        """SELECT start_s, data FROM traces
+           WHERE recording = ? AND end_s >= ? AND start_s < ? ORDER BY start_s""",
+        recording,
+        start_s,
+        end_s,
+    )
+    parts = [_unpack(first_s, zlib.decompress(data)) for first_s, data in stored]
+    trace = Trace.concatenate([_unpack(0, b""), *parts])
+    return trace[(trace.time_s >= start_s) & (trace.time_s < end_s)]
+
+
+def _unpack(start_s: float, data: bytes) -> Trace:
+    rows = np.frombuffer(data, _ROW)
+    return Trace(
+        start_s + rows["after_s"].astype(np.float64),
+        rows["score"].astype(np.float32),
+        rows["detected"],
+        rows["sounded"],
+        rows["working"],
+        rows["movement_mg"].astype(np.float32),
+    )
+
+
+def add_episode(db: Database, recording: int, episode: Episode) -> None:
+    db.rows("INSERT INTO episodes VALUES (?, ?, ?, ?, ?, ?, ?)", recording, *astuple(episode))
+
+
+def list_episodes(db: Database) -> list[tuple[int, Episode]]:
+    """Every episode with the id of its recording, oldest first."""
+    rows = db.stream("SELECT * FROM episodes ORDER BY recording, start_s")
+    return [
+        (recording, Episode(start_s, end_s, utc, bool(synchronised), version, bool(sounded)))
+        for recording, start_s, end_s, utc, synchronised, version, sounded in rows
+    ]
