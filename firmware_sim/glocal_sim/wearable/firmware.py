@@ -1,7 +1,7 @@
 """The lines that a wearable would send for a recording, with the faults of a real one."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -40,8 +40,11 @@ class Burst:
 def transmit(chunks: Iterable[Samples], faults: Faults) -> Iterator[Burst]:
     random = np.random.default_rng(faults.seed)
     pulls_s = np.sort(faults.unplug_at_s)
-    pulls_done = 0
-    for start_s, elapsed_s, samples in _timed(chunks):
+    pulls_done, start_s = 0, None
+    for samples in rising(chunks):
+        if start_s is None:
+            start_s = float(samples.time_s[0])
+        elapsed_s = samples.time_s - start_s
         sent = ~_in_outage(elapsed_s, faults) & (random.random(len(samples)) >= faults.drop)
         pulls = np.searchsorted(pulls_s, elapsed_s, side="right")
         for pull in np.unique(pulls[sent]):
@@ -55,20 +58,17 @@ def transmit(chunks: Iterable[Samples], faults: Faults) -> Iterator[Burst]:
 
 
 def without_labels(samples: Samples) -> Samples:
-    return Samples(samples.time_s, samples.accel_g, np.full_like(samples.label, UNKNOWN))
+    return replace(samples, label=np.full_like(samples.label, UNKNOWN))
 
 
-def _timed(chunks: Iterable[Samples]) -> Iterator[tuple[float, Floats, Samples]]:
-    """Each chunk, with the recording's first time and the seconds since. A step back becomes a gap."""
-    start_s = previous_s = None
-    skipped_s = 0.0
+def rising(chunks: Iterable[Samples]) -> Iterator[Samples]:
+    """The chunks that hold samples, with every step back in time made a gap."""
+    previous_s, skipped_s = -np.inf, 0.0
     for samples in filter(len, chunks):
-        if start_s is None or previous_s is None:
-            start_s = previous_s = float(samples.time_s[0])
         steps_s = np.diff(samples.time_s, prepend=previous_s)
         skips_s = skipped_s + np.cumsum(np.where(steps_s < 0, OUTAGE_S - steps_s, 0))
-        yield start_s, samples.time_s + skips_s - start_s, samples
-        previous_s, skipped_s = float(samples.time_s[-1]), float(skips_s[-1])
+        yield replace(samples, time_s=samples.time_s + skips_s)
+        previous_s, skipped_s = samples.time_s[-1], skips_s[-1]
 
 
 def _in_outage(elapsed_s: Floats, faults: Faults) -> Bools:
