@@ -44,6 +44,10 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError(f"The method is {self.method!r}, which is not one of {', '.join(METHODS)}")
 
     @property
+    def has_link(self) -> bool:
+        return (self.bundle, self.broker, self.hub_key) != (None, None, None)
+
+    @property
     def folder(self) -> Path:
         if self.state is None:
             raise click.UsageError(

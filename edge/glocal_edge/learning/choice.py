@@ -20,6 +20,10 @@ class Choice:
     model: Scorer | None
     correction: Correction | None = None
 
+    @property
+    def version(self) -> str | None:
+        return self.model.info.version if self.model else None
+
 
 def active_choice(db: Database) -> Choice:
     """What the service detects with."""

@@ -10,7 +10,7 @@ from glocal.database import Database
 from glocal.errors import StateError
 from glocal.wire.messages import Health, digest
 from glocal_edge.store.models import StoredModel, activate_if_free, recall, write_model
-from glocal_edge.store.wearer import note_change, read_wearer
+from glocal_edge.store.wearer import note_change, read_wearer, require_present
 from glocal_edge.uplink.state import Delivery
 
 
@@ -59,6 +59,8 @@ def claim_name(db: Database, name: str | None, hub_key: bytes) -> str:
     if (name, hub_key) == (known.name, known.hub_key):
         return name
     with db.transaction():
+        if name != known.name:
+            require_present(db)  # a tombstone would withdraw the next wearer's name
         if hub_key == known.hub_key and known.acknowledged:
             raise StateError(
                 f"The hub knows the wearer of {db.path.parent} as {known.name}, not {name}. A second name "

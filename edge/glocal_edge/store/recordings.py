@@ -58,8 +58,8 @@ def list_recordings(db: Database) -> list[StoredRecording]:
     return found
 
 
-def add_live_recording(db: Database, name: str) -> int:
-    db.rows("INSERT INTO recordings (name) VALUES (?)", name)
+def add_live_recording(db: Database) -> int:
+    db.rows("INSERT INTO recordings (name) VALUES ('live')")
     return int(db.value("SELECT last_insert_rowid()"))
 
 

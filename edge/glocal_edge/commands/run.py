@@ -1,0 +1,22 @@
+"""`glocal-edge run`"""
+
+import click
+
+from glocal_edge.config import LINK_FLAGS, Config, config_options
+from glocal_edge.service.serve import serve
+
+
+@click.command("run")
+@config_options("input", *LINK_FLAGS, "method", "sensitivity")
+def command(config: Config) -> None:
+    """Detect and cue from live sensors, record them, and exchange models with the hub if there is one.
+
+    Prints each decision as a line of JSON. SIGTERM or Ctrl-C stops it cleanly, and SIGUSR1 is a press of
+    the sync button. When stdin ends, it finishes storing and training, and delivers its upload.
+
+    \b
+    Example:
+      glocal-edge run --state wearer --input /dev/ttyACM0 --bundle p01.bundle
+      glocal-sim replay S02R02.txt | glocal-edge run --state wearer
+    """
+    serve(config)

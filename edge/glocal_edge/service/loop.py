@@ -1,0 +1,73 @@
+"""From sensor to cue. Nothing here waits for the disk, the network or training."""
+
+import logging
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from glocal.detection.detector import Detector
+from glocal.samples import Samples
+from glocal_edge.inputs import Input
+from glocal_edge.learning.choice import Choice
+from glocal_edge.outputs import Cue, SyncButton
+from glocal_edge.service.journal import Journal
+from glocal_edge.service.keeper import Keeper
+
+log = logging.getLogger(__name__)
+
+READ_S = 0.1
+SILENCE_S = 1.0
+"""A radio link delivers in bursts. After this long with nothing, the cue goes off."""
+
+
+@dataclass
+class Loop:
+    sensor: Input
+    detector: Detector
+    cue: Cue
+    button: SyncButton
+    journal: Journal
+    keeper: Keeper
+    choice: Choice | None = None
+
+    def run(self, is_stopping: Callable[[], bool], beat: Callable[[], None]) -> None:
+        """Detect until told to stop, or until the input ends."""
+        try:
+            while not is_stopping():
+                beat()
+                if self.journal.is_outrun() and "store" not in self.keeper.problems:
+                    time.sleep(READ_S / 10)
+                elif samples := self.sensor.read(READ_S):
+                    self._decide(samples)
+                elif time.monotonic() - self.journal.heard_s > SILENCE_S:
+                    self._interrupt()
+                self._take_marks()
+        except EOFError:
+            self._take_marks()
+        finally:
+            self._interrupt()
+
+    def _decide(self, samples: Samples) -> None:
+        choice = self.keeper.choice
+        if choice is not self.choice:
+            self.detector.use(choice.model, choice.correction)
+            self.choice = choice
+        decisions = self.detector.push(samples)
+        columns = (decisions.time_s.tolist(), decisions.score.tolist(), decisions.cue.tolist())
+        sounded = list(map(self.cue.update, *columns))
+        self.journal.add(samples, decisions, sounded, choice.version or "")
+
+    def _interrupt(self) -> None:
+        self.cue.interrupt()
+        self.detector.interrupt()
+        self.journal.interrupt()
+
+    def _take_marks(self) -> None:
+        for pressed_s in self.button.presses():
+            time_s = self.sensor.time_at(pressed_s)
+            if time_s is None:
+                log.warning(
+                    "A sync mark came before any sample, and was dropped. Press again once they come."
+                )
+            else:
+                self.journal.mark(time_s, time.time() - (time.monotonic() - pressed_s))

@@ -1,0 +1,86 @@
+"""When to train, and the child process that does it."""
+
+import os
+import subprocess
+import sys
+import time
+from contextlib import suppress
+
+from glocal.database import Database
+from glocal.errors import StateError
+from glocal_edge.store.models import awaits_correction
+from glocal_edge.store.wearer import read_wearer
+
+NICENESS = 10
+RETRY_S = 10.0
+
+MIN_BATCH_S = 60.0
+"""Of new labelled time, to train early in a pause. Two uploads that differ by little reveal that little."""
+
+
+class Trainer:
+    """Labels from the live input are trained on in batches. Any other change is trained on at once."""
+
+    def __init__(self, db: Database, batch_s: float) -> None:
+        self._db = db
+        self._batch_s = batch_s
+        self._child: subprocess.Popen[str] | None = None
+        self._waiting_s = 0.0
+        self._due_s = 0.0
+        self._failure: str | None = None
+        self._retry_s = 0.0
+
+    @property
+    def busy(self) -> bool:
+        return self._child is not None
+
+    def add_labels(self, labelled_s: float) -> None:
+        if labelled_s and not self._waiting_s:
+            self._due_s = time.monotonic() + self._batch_s
+        self._waiting_s += labelled_s
+
+    def tend(self, *, paused: bool, ended: bool) -> None:
+        """Start or reap the child. Raises `StateError` from a failed training until one succeeds."""
+        if self._child and self._child.poll() is not None:
+            self._reap(self._child)
+        if not self._child and time.monotonic() >= self._retry_s:
+            self._start_if_due(paused=paused, ended=ended)
+        if self._failure:
+            raise StateError(self._failure)
+
+    def close(self) -> None:
+        """Training commits all or nothing, and the next start takes it up again."""
+        if self._child:
+            with self._child:
+                self._child.kill()
+
+    def _start_if_due(self, *, paused: bool, ended: bool) -> None:
+        untrained = read_wearer(self._db).untrained
+        ripe = time.monotonic() >= self._due_s or ended or (paused and self._waiting_s >= MIN_BATCH_S)
+        if ripe or not untrained:
+            self._waiting_s = self._due_s = 0.0
+        if untrained and ripe:
+            self._start("share")
+        elif awaits_correction(self._db):
+            self._start("correct")
+        else:
+            self._failure = None
+
+    def _start(self, job: str) -> None:
+        self._child = subprocess.Popen(
+            [sys.executable, "-P", "-m", "glocal_edge.learning", str(self._db.path.parent), job],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            text=True,
+            env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+        )
+        with suppress(OSError):  # we may be nicer than that already
+            os.setpriority(os.PRIO_PROCESS, self._child.pid, NICENESS)
+
+    def _reap(self, child: subprocess.Popen[str]) -> None:
+        self._child = self._failure = None
+        said = child.communicate()[0].strip()
+        if child.returncode:
+            self._retry_s = time.monotonic() + RETRY_S
+            cause = said or f"Its process ended with status {child.returncode}. Check the log and the memory."
+            self._failure = f"Training failed. {cause}"
