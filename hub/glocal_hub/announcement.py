@@ -22,7 +22,7 @@ def await_publication(db: Database) -> str:
         elif time.monotonic() > deadline_s:
             raise LinkError(
                 f"Release {now.number} is recorded, but not yet published on {now.broker}. "
-                "The hub keeps trying. Check that broker, and the hub's log."
+                f"The hub keeps trying. {now.broker_problem or 'Check its log.'}"
             )
         time.sleep(0.05)
     now = standing(db)

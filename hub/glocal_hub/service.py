@@ -57,7 +57,7 @@ class Service:
         with self._trainer, self._link, closing(self._inbox):
             while not stop.is_set():
                 self._attempt(self._answer)
-                for step in (self._train, self._publish, self._finish_withdrawals):
+                for step in (self._train, self._publish, self._finish_withdrawals, self._note_link):
                     if time.monotonic() >= self._faults.get(step.__name__, 0):
                         self._attempt(step)
 
@@ -108,6 +108,10 @@ class Service:
 
     def _finish_withdrawals(self) -> None:
         withdrawal.finish(self._db)
+
+    def _note_link(self) -> None:
+        if (problem := self._link.last_error) != standing(self._db).broker_problem:
+            self._db.rows("UPDATE hub SET broker_problem = ?", problem)
 
 
 def _log_outcome(outcome: releases.Outcome) -> None:

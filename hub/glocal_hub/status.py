@@ -51,6 +51,7 @@ class FleetStatus(Struct, frozen=True):
     now: str
     running: bool
     broker: str | None
+    broker_problem: str | None
     page: str | None
     method: str | None
     release: int
@@ -80,6 +81,7 @@ def fleet_status(db: Database) -> FleetStatus:
             now=_iso(datetime.now(UTC).timestamp()),
             running=running,
             broker=now.broker if running else None,
+            broker_problem=now.broker_problem if running else None,
             page=now.page if running else None,
             method=now.method,
             release=now.number,

@@ -19,6 +19,7 @@ CREATE TABLE hub (
     method TEXT,
     feature_set TEXT,
     broker TEXT,
+    broker_problem TEXT,
     page TEXT,
     revision INTEGER NOT NULL DEFAULT 0,
     trained INTEGER NOT NULL DEFAULT 0,
@@ -84,6 +85,7 @@ class Standing:
     method: str | None
     feature_set: str | None
     broker: str | None
+    broker_problem: str | None
     page: str | None
     revision: int
     """Rises with every change to the pool."""

@@ -167,6 +167,7 @@ def test_the_fleet_outlives_a_wiped_broker_and_a_killed_hub(tmp_path):
             link = fleet.enter_context(uplink(hub, "P1", state))
             first = next_model(hub)
         wait_until(lambda: link.problem, "the uplink to miss its broker")
+        hub.until(lambda now: "Cannot reach" in (now.broker_problem or ""), "the hub to say so")
         with mosquitto(tmp_path / "second", port):
             assert verify(retained(hub), hub.key)[0].version == first
             children = psutil.Process(hub.process.pid).children()

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from glocal.broker import DEFAULT_PORTS, parse_broker
-from glocal.database import service_lock
+from glocal.database import is_served, service_lock
 from glocal.methods import DEFAULT, METHODS
 from glocal.wire.signing import HUB_KEY, ensure_signing_key
 from glocal_hub.embedded import embedded_broker
@@ -20,7 +20,12 @@ from glocal_hub.trainer import Schedule
 
 log = logging.getLogger(__name__)
 
-SECONDS = click.FloatRange(0, 86_400)
+
+def _seconds(text: str) -> float:
+    # click.FloatRange lets "nan" through.
+    if not 0 <= (seconds := float(text)) <= 86_400:
+        raise ValueError(f"{text} is not from 0 to 86400 seconds.")
+    return seconds
 
 
 @click.command("run")
@@ -34,7 +39,7 @@ SECONDS = click.FloatRange(0, 86_400)
 @click.option("--method", type=click.Choice(list(METHODS)), help="How to train. It is remembered.")
 @click.option(
     "--min-interval",
-    type=SECONDS,
+    type=_seconds,
     default=5.0,
     show_default=True,
     metavar="SECONDS",
@@ -42,7 +47,7 @@ SECONDS = click.FloatRange(0, 86_400)
 )
 @click.option(
     "--max-wait",
-    type=SECONDS,
+    type=_seconds,
     default=30.0,
     show_default=True,
     metavar="SECONDS",
@@ -80,8 +85,10 @@ def command(
     signal.signal(signal.SIGTERM, lambda *_: stop.set())
 
     with ExitStack() as stack:
-        stack.enter_context(service_lock(state))
         db = stack.enter_context(open_store(state, create=True))
+        if not is_served(state):  # once we hold the lock, `status` takes these to be ours
+            db.rows("UPDATE hub SET broker = NULL, broker_problem = NULL, page = NULL, published = 0")
+        stack.enter_context(service_lock(state))
         key = ensure_signing_key(state)
         if chosen is None:
             chosen = parse_broker(
@@ -93,5 +100,5 @@ def command(
         page_url = stack.enter_context(fleet_page(state, address)) if address else None
         training = METHODS[method or standing(db).method or DEFAULT.name]
         use_method(db, training)
-        db.rows("UPDATE hub SET broker = ?, page = ?, published = 0", chosen.url, page_url)
+        db.rows("UPDATE hub SET broker = ?, page = ?", chosen.url, page_url)
         Service(db, key, training, chosen, Schedule(min_interval, max_wait)).run(stop)

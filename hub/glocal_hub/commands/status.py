@@ -28,7 +28,12 @@ def command(state: Path, as_json: bool) -> None:
 def _describe(status: FleetStatus) -> str:
     senders = sum(gateway.vectors > 0 for gateway in status.gateways)
     facts = {
-        "hub": f"running on {status.broker}" if status.running else "not running",
+        "hub": f"running on {status.broker}"
+        if status.broker
+        else "starting"
+        if status.running
+        else "stopped",
+        "broker": status.broker_problem,
         "page": status.page,
         "method": status.method,
         "model": f"{status.model}, in release {status.release}" if status.model else "none",
