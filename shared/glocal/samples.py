@@ -8,6 +8,8 @@ import numpy as np
 from glocal.arrays import Floats, Ints, Table
 
 SENSORS: Final = ("ankle", "thigh", "trunk")
+SENSOR_BITS: Final = np.array([1, 2, 4], np.uint8)
+"""`working @ SENSOR_BITS` numbers a set of sensors."""
 
 RATE_HZ: Final = 64
 """The rate that features and the gateway's store work at."""

@@ -1,4 +1,4 @@
-"""The cue rule: smoothing, then a threshold with hysteresis."""
+"""The cue rule: a two-state forward filter over the windows' scores, then a threshold with hysteresis."""
 
 import math
 from typing import Final
@@ -10,7 +10,7 @@ from glocal.errors import InputError
 from glocal.models.scorer import CueRule
 
 SENSITIVITIES: Final = range(-5, 6)
-SENSITIVITY_STEP: Final = 0.1
+SENSITIVITY_STEP: Final = 0.4
 
 
 def threshold_for(sensitivity: int) -> float:
@@ -21,17 +21,21 @@ def threshold_for(sensitivity: int) -> float:
     return -sensitivity * SENSITIVITY_STEP
 
 
-def smooth(scores: Floats, rule: CueRule, previous: float = math.nan) -> Floats:
-    """An exponential mean, which starts afresh after an unknown score."""
-    smoothed = []
+def follow(scores: Floats, rule: CueRule, previous: float = math.nan) -> Floats:
+    """The log odds of a freeze, given the scores up to each. After an unknown score it starts afresh."""
+    log_odds = []
     for score in scores.tolist():
-        previous = score if math.isnan(previous) else score + rule.memory * (previous - score)
-        smoothed.append(previous)
-    return np.array(smoothed)
+        frozen = 0 if math.isnan(previous) else (1 + math.tanh(previous / 2)) / 2
+        expected = frozen * (1 - rule.stop) + (1 - frozen) * rule.start
+        previous = math.log(expected / (1 - expected)) + rule.gain * score
+        log_odds.append(previous)
+    return np.array(log_odds)
 
 
-def switch(smoothed: Floats, rule: CueRule, threshold: float, previous: bool = False) -> Bools:
+def switch(log_odds: Floats, rule: CueRule, threshold: float, previous: bool = False) -> Bools:
     """Whether the cue is on at each decision. An unknown score turns it off."""
-    on = np.concatenate([[previous], smoothed > threshold])
-    settled = on | np.concatenate([[True], ~(smoothed >= threshold - rule.release)])
-    return np.asarray(on[np.maximum.accumulate(settled * np.arange(len(on)))[1:]])
+    cue = []
+    for value in log_odds.tolist():
+        previous = value > threshold - rule.release * previous
+        cue.append(previous)
+    return np.array(cue, bool)

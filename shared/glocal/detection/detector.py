@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from glocal.arrays import Bools, Floats, Ints, Table
-from glocal.detection.cue import smooth, switch, threshold_for
+from glocal.detection.cue import follow, switch, threshold_for
 from glocal.errors import InputError
 from glocal.features.stream import FeatureStream
 from glocal.features.windows import Windows
@@ -15,6 +15,8 @@ from glocal.models.correction import Correction
 from glocal.models.scorer import Scorer
 from glocal.samples import Samples
 
+_NO_CORRECTION = Correction(model_version="", reason="")
+
 
 @dataclass(frozen=True, eq=False)
 class Decisions(Table):
@@ -22,7 +24,7 @@ class Decisions(Table):
     """The time of the newest sample."""
 
     score: Floats
-    """NaN if unknown. At sensitivity 0, the cue comes on above 0."""
+    """The log odds of a freeze, or NaN if unknown. Unless the wearer has moved it, the threshold is 0."""
 
     cue: Bools
     working: Bools
@@ -54,7 +56,7 @@ class Detector:
             )
         self._model = model
         fits = model is not None and correction is not None and correction.model_version == model.info.version
-        self._correction = correction if fits else None
+        self._correction = correction if correction is not None and fits else _NO_CORRECTION
 
     def interrupt(self) -> None:
         """The input fell silent: the cue goes off and the window restarts."""
@@ -69,11 +71,9 @@ class Detector:
         if self._model is None or len(windows) == 0:
             score, cue = np.full(len(windows), np.nan), np.zeros(len(windows), bool)
         else:
-            score = self._model.score(windows)
-            if self._correction is not None:
-                score = self._correction.apply(score, windows)
-            score = smooth(score, self._model.info.cue, self._score)
-            cue = switch(score, self._model.info.cue, self._threshold, self._cue)
+            score = self._correction.apply(self._model.score(windows), windows)
+            score = follow(score, self._model.info.cue, self._score)
+            cue = switch(score, self._model.info.cue, self._threshold + self._correction.threshold, self._cue)
         if len(windows):
             self._score, self._cue = float(score[-1]), bool(cue[-1])
         return Decisions(windows.time_s, score, cue, windows.working, windows.label)

@@ -67,14 +67,17 @@ class FeatureStream:
         return Windows.empty(self._method.features_per_sensor)
 
 
-def labelled_windows(chunks: Iterable[Samples], method: Method) -> Windows:
-    """The windows of one 64 Hz recording that are fit for training."""
-    parts = map(fit_for_training, map(FeatureStream(method).push, chunks))
-    windows = Windows.concatenate([Windows.empty(method.features_per_sensor), *parts])
-    # The paper's windows do not overlap.
-    return windows[::HOPS_PER_WINDOW] if method is PAPER else windows
+def labelled_windows(chunks: Iterable[Samples], method: Method, every: int = 1) -> Windows:
+    """The windows of one 64 Hz recording that are fit for training, or every n-th of them."""
+    return for_training(map(FeatureStream(method).push, chunks), method, every)
 
 
-def fit_for_training(windows: Windows) -> Windows:
-    """Those with a label and a working sensor."""
-    return windows[(windows.label != UNKNOWN) & windows.working.any(axis=1)]
+def for_training(parts: Iterable[Windows], method: Method, every: int = 1) -> Windows:
+    """Those of a recording's windows that have a label and a working sensor."""
+    step = max(every, HOPS_PER_WINDOW if method is PAPER else 1)  # the paper's windows do not overlap
+    kept, seen = [Windows.empty(method.features_per_sensor)], 0
+    for windows in parts:
+        rows = np.flatnonzero((windows.label != UNKNOWN) & windows.working.any(axis=1))
+        kept.append(windows[rows[-seen % step :: step]])
+        seen += len(rows)
+    return Windows.concatenate(kept)

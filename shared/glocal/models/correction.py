@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Self
 
-import numpy as np
-
 from glocal.arrays import Floats
 from glocal.features.windows import Windows
 from glocal.models.kernel import Heads
@@ -20,17 +18,18 @@ class Correction:
     """What validation found, in words."""
 
     heads: Heads | None = None
-    """Their score is added to the model's. The wearer's threshold is in their bias."""
+    """Their score is added to the model's."""
+
+    threshold: float = 0.0
+    """The log odds at which this wearer's cue comes on."""
 
     @property
     def active(self) -> bool:
-        return self.heads is not None
+        return self.heads is not None or self.threshold != 0
 
     def apply(self, scores: Floats, windows: Windows) -> Floats:
         """The model's scores, corrected wherever the wearer has labels for the working sensors."""
-        if self.heads is None:
-            return scores
-        return scores + np.nan_to_num(self.heads.score(windows.features, windows.working))
+        return scores if self.heads is None else scores + self.heads.score(windows)
 
     def to_bytes(self) -> bytes:
         return pack(self)

@@ -13,10 +13,10 @@ from sklearn.base import BaseEstimator
 
 from glocal.errors import GlocalError
 from glocal.features.windows import Windows
-from glocal.models.kernel import SENSOR_BITS, SENSOR_SETS, Heads, Model
+from glocal.models.kernel import SENSOR_SETS, Model
 from glocal.models.runtime import FORMAT_KEY, INFO_KEY, load_onnx
 from glocal.models.scorer import MODEL_FORMAT
-from glocal.samples import SENSORS
+from glocal.samples import SENSOR_BITS, SENSORS
 
 # This pair loads in every onnxruntime from 1.17 on; onnx's own defaults are newer than the runtimes.
 IR_VERSION: Final = 8
@@ -27,15 +27,15 @@ TOLERANCE: Final = 5e-3
 class _Estimator(BaseEstimator):  # type: ignore[misc]
     """skl2onnx converts estimators only."""
 
-    def __init__(self, heads: Heads) -> None:
-        self.heads = heads
+    def __init__(self, model: Model) -> None:
+        self.model = model
 
 
 def export_onnx(model: Model) -> bytes:
     """The file, once it has passed onnx's checker and agreed with the NumPy model."""
     shape = [None, len(SENSORS), model.method.features_per_sensor]
     inputs = [("features", FloatTensorType(shape)), ("working", BooleanTensorType(shape[:2]))]
-    proto = convert_sklearn(_Estimator(model.heads), "glocal", inputs, target_opset=OPSET)
+    proto = convert_sklearn(_Estimator(model), "glocal", inputs, target_opset=OPSET)
     proto.ir_version = IR_VERSION
     for node in proto.graph.node:
         node.ClearField("name")
@@ -51,63 +51,60 @@ def export_onnx(model: Model) -> bytes:
 
 
 def _probes(model: Model) -> Windows:
-    """A window at every centre, with every set of working sensors."""
-    heads = model.heads
-    centres = np.zeros((len(heads.centres), len(SENSORS), model.method.features_per_sensor), np.float32)
-    centres[:, heads.sensors] = heads.centres / heads.scale + heads.shift
+    """Windows at the heads' centres, with every set of working sensors."""
+    shape = (len(SENSORS), model.method.features_per_sensor)
+    centres = np.zeros((max(len(head.machine.centres) for head in model.heads.members), *shape), np.float32)
+    for head in model.heads.members:
+        own = (head.machine.centres / head.scale + head.shift).reshape(-1, len(head.sensors), shape[1])
+        centres[: len(own), head.sensors] = own
     working = np.tile(SENSOR_SETS, (len(centres), 1))
     features = centres.repeat(len(SENSOR_SETS), axis=0) * working[..., None]
     return Windows(np.zeros(len(working)), features, working, np.zeros(len(working), np.int8))
 
 
 def _convert(scope: Any, operator: Any, container: Any) -> None:
-    """`Heads.score` as plain operators. The runtime folds what depends on the centres alone as it loads."""
-    heads: Heads = operator.raw_operator.heads
+    """`Model.score` as plain operators. The runtime folds what depends on the centres alone as it loads."""
+    model: Model = operator.raw_operator.model
     features, working = (variable.full_name for variable in operator.inputs)
     names = (f"v{number}" for number in count())
 
-    def constant(value: Any, dtype: type = np.float32, name: str = "") -> str:
-        name = name or next(names)
-        tensor = onnx.numpy_helper.from_array(np.asarray(value, dtype), name)
-        container.add_initializer(name, tensor.data_type, list(tensor.dims), tensor)
-        return name
+    def constant(value: Any, dtype: type = np.float32) -> str:
+        tensor = onnx.numpy_helper.from_array(np.asarray(value, dtype), next(names))
+        container.add_initializer(tensor.name, tensor.data_type, list(tensor.dims), tensor)
+        return str(tensor.name)
 
     def node(kind: str, *inputs: str, **attributes: Any) -> str:
         name = next(names)
         container.add_node(kind, list(inputs), [name], op_version=OPSET, name=f"n{name}", **attributes)
         return name
 
-    def widened(value: Any, dtype: type, name: str) -> str:
-        return node("Cast", constant(value, dtype, name), to=TensorProto.FLOAT)
+    def widened(value: Any) -> str:
+        return node("Cast", constant(value, np.float16), to=TensorProto.FLOAT)
 
-    first, last = constant([0], np.int64), constant([2], np.int64)
-    x = node("Where", node("Unsqueeze", working, last), features, constant(0))
-    x = node("Gather", x, constant(heads.sensors, np.int64, "sensors"), axis=1)
-    x = node("Sub", x, widened(heads.shift, np.float16, "shift"))
-    x = node("Transpose", node("Mul", x, widened(heads.scale, np.float16, "scale")), perm=[1, 0, 2])
-    centres = widened(heads.centres.transpose(1, 2, 0), np.int8, "centres")
-    norms = node("Add", node("ReduceSumSquare", x, axes=[2]), node("ReduceSumSquare", centres, axes=[1]))
-    distances = node("Sub", norms, node("MatMul", x, node("Add", centres, centres)))
+    columns = constant([1], np.int64)
+    features = node("Where", node("Unsqueeze", working, constant([2], np.int64)), features, constant(0))
+    scores = []
+    for head in model.heads.members:
+        x = node("Flatten", node("Gather", features, constant(head.sensors, np.int64), axis=1))
+        x = node("Mul", node("Sub", x, widened(head.shift)), widened(head.scale))
+        centres = widened(head.machine.centres.T)
+        norms = node("Add", node("ReduceSumSquare", x, axes=[1]), node("ReduceSumSquare", centres, axes=[0]))
+        distances = node("Sub", norms, node("MatMul", x, node("Add", centres, centres)))
+        kernel = node("Exp", node("Mul", distances, constant(-head.machine.kernel.gamma)))
+        scores.append(node("ReduceSum", node("Mul", kernel, constant(head.machine.alpha)), columns))
 
-    flat = node("Flatten", distances, axis=1)
-    kernel = node("Exp", node("MatMul", constant(-heads.gamma.T, name="minus_gamma"), flat))
-    kernel = node("Reshape", kernel, constant([0, -1, len(heads.centres)], np.int64))
-    by_head = node("Mul", kernel, constant(heads.alpha.T[:, None], name="alpha"))
-    by_head = node("ReduceSum", by_head, last, keepdims=0)
-
-    bits = node("Cast", working, to=TensorProto.INT64)
-    sets = node("MatMul", bits, constant(SENSOR_BITS, np.int64))
-    mixed = node("Mul", by_head, node("Gather", constant(heads.mix.T, name="mix"), sets, axis=1))
-    bias = node("Gather", constant(heads.bias, name="bias"), sets)
-    total = node("ReduceSum", mixed, first, keepdims=0)
-    container.add_node("Add", [total, bias], [operator.outputs[0].full_name], op_version=OPSET)
+    sets = node("MatMul", node("Cast", working, to=TensorProto.INT64), constant(SENSOR_BITS, np.int64))
+    mixed = node("Mul", node("Concat", *scores, axis=1), node("Gather", constant(model.heads.mix), sets))
+    bias = model.heads.mix @ [head.machine.bias for head in model.heads.members] - model.thresholds
+    terms = [node("ReduceSum", mixed, columns, keepdims=0), node("Gather", constant(bias), sets)]
+    container.add_node("Add", terms, [operator.outputs[0].full_name], op_version=OPSET)
 
 
 def _parse(scope: Any, model: _Estimator, inputs: list[Any], custom_parsers: Any = None) -> Any:
-    operator = scope.declare_local_operator("GlocalHeads", model)
+    operator = scope.declare_local_operator("GlocalModel", model)
     operator.inputs = inputs
     operator.outputs.append(scope.declare_local_variable("score", FloatTensorType([None])))
     return operator.outputs
 
 
-update_registered_converter(_Estimator, "GlocalHeads", lambda operator: None, _convert, parser=_parse)
+update_registered_converter(_Estimator, "GlocalModel", lambda operator: None, _convert, parser=_parse)

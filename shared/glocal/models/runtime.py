@@ -16,7 +16,7 @@ from glocal.models.scorer import ModelInfo
 from glocal.models.storage import check_format
 from glocal.samples import SENSORS
 
-MAX_MODEL_BYTES: Final = 56_000
+MAX_MODEL_BYTES: Final = 51_000
 FORMAT_KEY: Final = "glocal_format"
 INFO_KEY: Final = "glocal"
 

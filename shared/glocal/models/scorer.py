@@ -11,13 +11,21 @@ from glocal.methods import Method
 MODEL_FORMAT: Final = 1
 
 
+Chance = Annotated[float, msgspec.Meta(gt=0, lt=1)]
+LogOdds = Annotated[float, msgspec.Meta(ge=0, le=20)]
+
+
 class CueRule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """How windows' scores become the cue. Training shifts the scores so that the threshold is 0."""
+    """How windows' scores become the cue: see `glocal.detection.cue`."""
 
-    memory: Annotated[float, msgspec.Meta(ge=0, lt=1)]
-    """The share of the previous score that the next one keeps."""
+    gain: LogOdds
+    """What a window's score of 1 adds to the log odds of a freeze."""
 
-    release: Annotated[float, msgspec.Meta(ge=0, le=10)]
+    start: Chance
+    stop: Chance
+    """The chances that a freeze starts, and that one stops, from one decision to the next."""
+
+    release: LogOdds
     """The cue comes on above the threshold, and goes off this far below it."""
 
 

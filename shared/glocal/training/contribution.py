@@ -1,8 +1,12 @@
 """All that a gateway shares of its wearer."""
 
 from dataclasses import dataclass
+from typing import Final
 
 from glocal.arrays import Bools, Floats, Ints, Table
+
+MAX_TOTAL_COUNT: Final = 16_384
+"""A gateway with more windows scales its counts down to this, so a larger sum is a fault."""
 
 
 @dataclass(frozen=True, eq=False)

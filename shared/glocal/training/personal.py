@@ -1,9 +1,102 @@
-"""Fitting a wearer's correction to a model."""
+"""Fitting a wearer's correction and threshold to a model, from their own labelled windows."""
 
-from glocal.features.windows import Windows
+from dataclasses import replace
+
+import numpy as np
+
+from glocal.arrays import Bools, Floats
+from glocal.detection.cue import SENSITIVITY_STEP, follow, switch
+from glocal.detection.quality import caught, false_cues
+from glocal.features.windows import HOP_S, Windows
+from glocal.lssvm.tuning import margin_loss
+from glocal.methods import PAPER
 from glocal.models.correction import Correction
-from glocal.models.scorer import Scorer
+from glocal.models.kernel import Head, Heads, columns_of
+from glocal.models.scorer import CueRule, Scorer
+from glocal.samples import FREEZE, SENSOR_BITS, SENSORS
+from glocal.training.heads import Examples, Recipe, fit_head, signs
+
+MIN_WINDOWS = 120
+BLOCKS = 4
+STRENGTHS = (0.0, 0.25, 0.5)
+"""Shares of the fitted residual to try. One visit's labels do not hold in full for the next."""
+
+MIN_GAIN = 0.02
+
+# The cost of a threshold, counted in false cues.
+MISS_COST = 4.0
+NEEDLESS_COST_PER_S = 0.05
+STEP_COST = 2.0
+
+
+def _weigh(y: Floats, weight: Floats) -> Floats:
+    """Classes count alike, unless one has only a few seconds."""
+    totals = np.bincount(y > 0, weight, 2)
+    return np.asarray(weight * (weight.sum() / 2 / (totals + 10))[(y > 0).astype(int)])
+
+
+RECIPE = Recipe(48, _weigh, fixed=(1.5, 0.05))
 
 
 def personalise(model: Scorer, windows: Windows) -> Correction:
-    return Correction(model.info.version, "the model is used as it is")
+    """Validated on blocks of the windows, which come in time order. What would do harm is left out."""
+    version = model.info.version
+    if model.method is PAPER:
+        return Correction(version, "the published method has no correction")
+    scores = model.score(windows)
+    if np.isnan(scores).any():
+        windows, scores = windows[~np.isnan(scores)], scores[~np.isnan(scores)]
+    if len(windows) < MIN_WINDOWS:
+        return Correction(version, "less than a minute is labelled")
+
+    y, frozen = signs(windows.label), windows.label == FREEZE
+    heads, change = _fit_residuals(windows, y, y - scores)
+    # With one class, validation cannot see the harm done to the other.
+    strengths = STRENGTHS if frozen.any() and not frozen.all() else STRENGTHS[:2]
+    weight = _weigh(y, np.ones(len(y)))
+    losses = np.array([margin_loss(y, scores + strength * change, weight) for strength in strengths])
+    gain = 1 - losses.min() / losses[0] if losses[0] else 0.0
+    strength = strengths[losses.argmin()] if gain > MIN_GAIN else 0.0
+
+    threshold = _best_threshold(frozen, scores + strength * change, model.info.cue)
+    if not strength:
+        return Correction(version, "validation on the wearer's labels found no gain", None, threshold)
+    scaled = Heads(tuple(_scaled(head, strength) for head in heads.members))
+    return Correction(version, f"the error on held-out labels is {gain:.0%} lower", scaled, threshold)
+
+
+def _fit_residuals(windows: Windows, y: Floats, residual: Floats) -> tuple[Heads, Floats]:
+    """A head for each sensor, and what they add to each window's score when its block is held out."""
+    block = np.arange(len(y)) * BLOCKS // len(y)
+    members, held_out = [], []
+    for sensor in range(len(SENSORS)):
+        rows = windows.working[:, sensor]
+        if rows.sum() < MIN_WINDOWS // len(SENSORS):
+            continue
+        x = columns_of(windows.features, (sensor,))
+        head, scores = fit_head((sensor,), Examples(x, y, residual, np.ones(len(y)), block)[rows], RECIPE)
+        members.append(head)
+        held_out.append(np.zeros(len(y)))
+        held_out[-1][rows] = np.nan_to_num(scores)
+    heads = Heads(tuple(members))
+    return heads, (heads.mix[windows.working @ SENSOR_BITS].T * held_out).sum(axis=0)
+
+
+def _best_threshold(frozen: Bools, scores: Floats, rule: CueRule) -> float:
+    """The cheapest for this wearer. It moves only as far as the evidence pays for, and not without a freeze."""
+    if not frozen.any() or frozen.all():
+        return 0.0
+    log_odds = follow(scores, rule)
+
+    def cost(steps: int) -> float:
+        cue = switch(log_odds, rule, steps * SENSITIVITY_STEP)
+        missed, needless_s = (~caught(frozen, cue)).sum(), (cue & ~frozen).sum() * HOP_S
+        mistakes = MISS_COST * missed + false_cues(frozen, cue) + NEEDLESS_COST_PER_S * needless_s
+        return float(mistakes + STEP_COST * abs(steps))
+
+    return min(range(-3, 4), key=cost) * SENSITIVITY_STEP
+
+
+def _scaled(head: Head, factor: float) -> Head:
+    machine = head.machine
+    return replace(head, machine=replace(machine, alpha=factor * machine.alpha, bias=factor * machine.bias))

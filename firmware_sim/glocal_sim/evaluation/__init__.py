@@ -1,0 +1,1 @@
+"""Scoring the real training and detection code on patients that it did not learn from."""

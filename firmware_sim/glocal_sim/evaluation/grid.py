@@ -1,0 +1,58 @@
+"""Reading decisions on a half-second grid that the recording fixes, whatever the detector does."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from glocal.arrays import Bools, Floats, Table
+from glocal.features.windows import HOP_S, WINDOW_S
+from glocal.recordings.intervals import Intervals
+from glocal.samples import FREEZE
+
+STALE_S = 1.0
+_ROUNDING_S = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Grid(Table):
+    time_s: Floats
+
+    first: Bools
+    """Whether the point starts a labelled stretch."""
+
+    frozen: Bools
+
+    score: Floats
+    """NaN where there was none in the last second."""
+
+    cue: Bools
+
+
+def grid_times(labels: Intervals) -> tuple[Floats, Bools]:
+    """The points from 4 s into each labelled stretch, and which of them start one."""
+    apart = labels.start_s[1:] - labels.end_s[:-1] > 0.02
+    starts_s, ends_s = (
+        labels.start_s[np.append(True, apart)[: len(labels)]],
+        labels.end_s[np.append(apart, True)[: len(labels)]],
+    )
+    stretches = [
+        np.arange(start + WINDOW_S, end - _ROUNDING_S, HOP_S)
+        for start, end in zip(starts_s, ends_s, strict=True)
+    ]
+    first = [np.arange(len(stretch)) == 0 for stretch in stretches]
+    return np.concatenate([np.empty(0), *stretches]), np.concatenate([np.empty(0, bool), *first])
+
+
+def read_grid(labels: Intervals, time_s: Floats, score: Floats, cue: Bools) -> Grid:
+    """At each point, the truth and the newest of these decisions that has a score."""
+    points_s, first = grid_times(labels)
+    known = ~np.isnan(score)
+    time_s, score, cue = (
+        np.append(-np.inf, time_s[known]),
+        np.append(np.nan, score[known]),
+        np.append(False, cue[known]),
+    )
+    newest = np.searchsorted(time_s, points_s + _ROUNDING_S, side="right") - 1
+    newest[points_s - time_s[newest] > STALE_S] = 0
+    latest_label = labels.label[np.searchsorted(labels.start_s, points_s + _ROUNDING_S, side="right") - 1]
+    return Grid(points_s, first, latest_label == FREEZE, score[newest], cue[newest])

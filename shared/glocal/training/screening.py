@@ -1,0 +1,110 @@
+"""Finding the gateways whose vectors would spoil the model.
+
+The limits lie between what honest patients of two cohorts reach and what faulty uploads made from them do.
+Every comparison is with the fleet's median, so it takes a majority to be sound.
+"""
+
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from glocal.arrays import Floats
+from glocal.detection.quality import auc
+from glocal.lssvm.kernels import chunks, squared_distances
+from glocal.samples import FREEZE, SENSORS
+from glocal.training.contribution import MAX_TOTAL_COUNT, Contribution
+from glocal.training.votes import Votes
+
+MIN_GATEWAYS = 4
+REFERENCES = 7
+MAX_DISTANCE = 1.6
+"""Times the fleet's median. Honest wearers reach 1.3, and a unit ten times off gives 1.6 to 3."""
+
+REVERSED_AUC = 0.25
+CHANCE_AUC = 0.7
+"""Honest wearers' vectors reach 0.87 or more, and random labels up to 0.69."""
+
+MIN_VECTORS_A_CLASS = 4
+
+
+def find_implausible(pool: Mapping[str, Contribution]) -> dict[str, str]:
+    """Those with counts that no gateway sends, or with movement unlike anyone else's."""
+    suspects = {
+        name: f"inflated weights: its counts add up to {total:,}, and a gateway sends at most {MAX_TOTAL_COUNT:,}"
+        for name, vectors in pool.items()
+        if (total := int(vectors.count.sum())) > MAX_TOTAL_COUNT
+    }
+    for place, sensor in enumerate(SENSORS):
+        names = [
+            name for name, vectors in pool.items() if name not in suspects and vectors.working[:, place].any()
+        ]
+        if len(names) < MIN_GATEWAYS:
+            continue
+        distances = _distances_to_fleet([pool[name] for name in names], place)
+        for name, ratio in zip(names, distances / max(np.median(distances), 1), strict=True):
+            if ratio > MAX_DISTANCE:
+                suspects[name] = (
+                    f"its {sensor} features are {ratio:.1f} times as far from the fleet's as is usual: "
+                    "check that sensor, its unit and where it is worn"
+                )
+    return suspects
+
+
+def find_disagreeing(names: Sequence[str], votes: Votes, held_out: Floats) -> dict[str, str]:
+    """Those whose labels go against the other gateways' model or, if there are none, have no bearing on it.
+
+    Reversed labels drag down everyone else's agreement, so the rest are judged once those are gone.
+    """
+    if len(names) < MIN_GATEWAYS:
+        return {}
+    agreement, fewest = np.full(len(names), np.nan), np.zeros(len(names))
+    scored, held_out = votes[~np.isnan(held_out)], held_out[~np.isnan(held_out)]
+    for gateway, (start, stop) in enumerate(
+        pairwise(np.searchsorted(scored.gateway, np.arange(len(names) + 1)))
+    ):
+        frozen, score, weight = (
+            scored.label[start:stop] == FREEZE,
+            held_out[start:stop],
+            scored.weight[start:stop],
+        )
+        fewest[gateway] = min(frozen.sum(), (~frozen).sum())
+        if fewest[gateway]:
+            agreement[gateway] = auc(frozen, score, weight)
+        elif frozen.sum() >= MIN_VECTORS_A_CLASS:  # a wearer who never freezes, reversed
+            agreement[gateway] = np.average(score > 0, weights=weight)
+    judged = ~np.isnan(agreement)
+    if judged.sum() < MIN_GATEWAYS - 1:
+        return {}
+    usual = np.median(agreement[judged])
+    found, fault = agreement < min(REVERSED_AUC, usual - 0.2), "look reversed"
+    if not found.any():
+        found, fault = (
+            (agreement < min(CHANCE_AUC, usual - 0.2)) & (fewest >= MIN_VECTORS_A_CLASS),
+            "look random",
+        )
+    return {
+        names[gateway]: f"its labels {fault} (agreement with the fleet {agreement[gateway]:.2f}, usually "
+        f"{usual:.2f}): check the labels, their offset and the sensor"
+        for gateway in np.flatnonzero(found)
+    }
+
+
+def _distances_to_fleet(pool: Sequence[Contribution], sensor: int) -> Floats:
+    """For each gateway, the mean distance from its vectors to another's nearest: the median over a few others."""
+    own = [vectors.working[:, sensor] for vectors in pool]
+    x = np.concatenate([vectors.features[rows, sensor] for vectors, rows in zip(pool, own, strict=True)])
+    count = np.concatenate([vectors.count[rows] for vectors, rows in zip(pool, own, strict=True)])
+    sizes = np.array([rows.sum() for rows in own])
+    gateway = np.arange(len(pool)).repeat(sizes)
+    # A gateway with few vectors covers little of how people move, and makes a poor reference.
+    rich = np.flatnonzero(sizes >= np.median(sizes) / 2)
+    means = []
+    for reference in rich[np.unique(np.linspace(0, len(rich) - 1, REFERENCES).astype(int))]:
+        theirs = x[gateway == reference]
+        nearest = np.concatenate(
+            [squared_distances(theirs, x[rows]).min(axis=0) for rows in chunks(len(x), len(theirs))]
+        )
+        means.append(np.bincount(gateway, count * np.sqrt(nearest.clip(0))) / np.bincount(gateway, count))
+        means[-1][reference] = np.nan
+    return np.asarray(np.nanmedian(means, axis=0))
