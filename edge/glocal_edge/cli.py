@@ -1,6 +1,11 @@
 """The `glocal-edge` command line."""
 
+import os
+
 from glocal.console import Program
+
+# Before NumPy loads: idle BLAS threads cost start time, and spin.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 main = Program(
     "glocal-edge",

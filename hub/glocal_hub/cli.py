@@ -24,7 +24,7 @@ main = Program(
         "release": "Release the newest model and end a hold.",
         "rollback": "Return the fleet to an earlier model and hold it.",
         "revoke": "Shut a gateway out at once.",
-        "renew": "Renew the hub's and the broker's certificates.",
+        "renew": "Renew a gateway's bundle, or the hub's own certificates.",
         "forget": "Withdraw a wearer's contribution and every model it shaped.",
     },
     extra="hub",
