@@ -84,9 +84,14 @@ def print_result(result: object, text: str, as_json: bool) -> None:
     click.echo(json.dumps(result, indent=2, allow_nan=False) if as_json else text)
 
 
+def printable(text: str) -> str:
+    """Users' text, with nothing in it that a terminal would obey."""
+    return text if text.isprintable() else repr(text)
+
+
 def table(rows: Iterable[Iterable[object]]) -> str:
     """Rows as text in aligned columns."""
-    cells = [[str(cell) for cell in row] for row in rows]
+    cells = [[printable(str(cell)) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
 

@@ -7,7 +7,7 @@ import numpy as np
 from glocal.arrays import Bools, Floats, Table
 from glocal.features.windows import HOP_S, WINDOW_S
 from glocal.recordings.intervals import Intervals
-from glocal.samples import FREEZE
+from glocal.samples import FREEZE, MAX_GAP_S
 
 STALE_S = 1.0
 _ROUNDING_S = 1e-6
@@ -30,7 +30,7 @@ class Grid(Table):
 
 def grid_times(labels: Intervals) -> tuple[Floats, Bools]:
     """The points from 4 s into each labelled stretch, and which of them start one."""
-    apart = labels.start_s[1:] - labels.end_s[:-1] > 0.02
+    apart = labels.start_s[1:] - labels.end_s[:-1] > MAX_GAP_S
     starts_s, ends_s = (
         labels.start_s[np.append(True, apart)[: len(labels)]],
         labels.end_s[np.append(apart, True)[: len(labels)]],

@@ -7,18 +7,20 @@ import numpy as np
 
 from glocal.arrays import Bools, Floats
 from glocal.errors import InputError
+from glocal.models.correction import Correction
 from glocal.models.scorer import CueRule
 
 SENSITIVITIES: Final = range(-5, 6)
 SENSITIVITY_STEP: Final = 0.4
 
 
-def threshold_for(sensitivity: int) -> float:
+def threshold_for(sensitivity: int, correction: Correction | None = None) -> float:
+    """The log odds above which the cue comes on."""
     if sensitivity not in SENSITIVITIES:
         raise InputError(
             f"The sensitivity is {sensitivity}. Give a whole number from -5 to 5; 0 is the default."
         )
-    return -sensitivity * SENSITIVITY_STEP
+    return (correction.threshold if correction else 0.0) - sensitivity * SENSITIVITY_STEP
 
 
 def follow(scores: Floats, rule: CueRule, previous: float = math.nan) -> Floats:

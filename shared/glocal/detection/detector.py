@@ -43,7 +43,7 @@ class Detector:
     ) -> None:
         self._method = method
         self._stream = FeatureStream(method)
-        self._threshold = threshold_for(sensitivity)
+        self._sensitivity = sensitivity
         self._score, self._cue = math.nan, False
         self.use(model, correction)
 
@@ -57,6 +57,7 @@ class Detector:
         self._model = model
         fits = model is not None and correction is not None and correction.model_version == model.info.version
         self._correction = correction if correction is not None and fits else _NO_CORRECTION
+        self._threshold = threshold_for(self._sensitivity, self._correction)
 
     def interrupt(self) -> None:
         """The input fell silent: the cue goes off and the window restarts."""
@@ -73,7 +74,7 @@ class Detector:
         else:
             score = self._correction.apply(self._model.score(windows), windows)
             score = follow(score, self._model.info.cue, self._score)
-            cue = switch(score, self._model.info.cue, self._threshold + self._correction.threshold, self._cue)
+            cue = switch(score, self._model.info.cue, self._threshold, self._cue)
         if len(windows):
             self._score, self._cue = float(score[-1]), bool(cue[-1])
         return Decisions(windows.time_s, score, cue, windows.working, windows.label)

@@ -1,4 +1,4 @@
-"""Loading an ONNX model, after checks, and scoring with onnxruntime."""
+"""A model as an ONNX file: reading it, after checks, and scoring with onnxruntime."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +9,7 @@ import numpy as np
 import onnxruntime
 
 from glocal.arrays import Floats
+from glocal.database import write_atomically
 from glocal.errors import InputError
 from glocal.features.windows import Windows
 from glocal.methods import Method, method_of
@@ -47,6 +48,13 @@ def read_onnx(path: Path) -> OnnxModel:
         raise InputError(f"Cannot read the model {path}: {error.strerror}. {_REMEDY}") from None
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def write_onnx(path: Path, data: bytes) -> None:
+    if path.exists() and (not path.is_file() or path.suffix != ".onnx"):
+        raise InputError(f"{path} exists and is not an .onnx file. Choose another name for the model.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(path, data, mode=0o666)
 
 
 def load_onnx(data: bytes) -> OnnxModel:

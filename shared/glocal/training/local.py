@@ -29,7 +29,7 @@ PAPER_MAX_ROWS = 800
 def contribute(windows: Windows, method: Method) -> Contribution:
     """The support vectors, exactly as the hub will read them. Each set of working sensors has its share."""
     choose = _pruned if method is PAPER else _merged
-    parts = [_as_vectors(windows[:0])]
+    parts = [as_vectors(windows[:0])]
     sets = windows.working @ SENSOR_BITS
     for number, size in zip(*np.unique(sets, return_counts=True), strict=True):
         if budget := method.max_vectors * int(size) // len(windows):
@@ -53,7 +53,7 @@ def _pruned(windows: Windows, budget: int, _method: Method) -> Contribution:
     x, y, weight = windows.features.reshape(len(windows), -1), signs(windows.label), np.ones(len(windows))
     x = (x - x.mean(axis=0)) / (x.std(axis=0) + 1e-6)
     tuned = tune(x, y, weight)
-    return _as_vectors(windows[prune(x, y, weight, tuned.kernel, tuned.C, budget)])
+    return as_vectors(windows[prune(x, y, weight, tuned.kernel, tuned.C, budget)])
 
 
 def _merged(windows: Windows, budget: int, method: Method) -> Contribution:
@@ -76,7 +76,7 @@ def _merged(windows: Windows, budget: int, method: Method) -> Contribution:
     chosen = chosen[kept]
     means, counts = _average(x, y, private, means[kept], y[chosen])
 
-    vectors = _as_vectors(windows[chosen])
+    vectors = as_vectors(windows[chosen])
     vectors = replace(vectors, features=means.reshape(vectors.features.shape), count=counts)
     return vectors[counts >= method.min_count]
 
@@ -104,5 +104,6 @@ def _coarsen(counts: Ints, least: int) -> Ints:
     return np.asarray(least * 2 ** (np.floor(2 * np.log2(ratio)) / 2), np.int64)
 
 
-def _as_vectors(windows: Windows) -> Contribution:
+def as_vectors(windows: Windows) -> Contribution:
+    """Each window as a support vector of its own."""
     return Contribution(windows.features, windows.working, windows.label, np.ones(len(windows), np.int64))

@@ -1,0 +1,50 @@
+"""The ways of getting a model that can be scored side by side."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Final
+
+from glocal.features.windows import Windows
+from glocal.methods import DEFAULT, PAPER, Method
+from glocal.models.scorer import Scorer
+from glocal.training.local import as_vectors, contribute
+from glocal.training.pool import fit_pool, train_pool
+from glocal_sim.evaluation.freeze_index import FREEZE_INDEX, fit_freeze_index
+
+
+@dataclass(frozen=True)
+class Contender:
+    name: str
+    method: Method
+
+    share: Callable[[Windows], Any]
+    """What one patient's windows give to training."""
+
+    fit: Callable[[Mapping[str, Any]], Scorer]
+    """The model, from each patient's share."""
+
+    personal: bool = False
+    """Whether a known wearer also gets a correction."""
+
+
+def _federated(method: Method) -> Contender:
+    """The gateway's and the hub's own training."""
+    return Contender(
+        method.name,
+        method,
+        share=lambda windows: contribute(windows, method),
+        fit=lambda pool: train_pool(pool, method).model,
+        personal=True,
+    )
+
+
+CONTENDERS: Final = {
+    contender.name: contender
+    for contender in (
+        _federated(DEFAULT),
+        _federated(PAPER),
+        replace(_federated(DEFAULT), name="uncorrected", personal=False),
+        Contender("central", DEFAULT, as_vectors, lambda pool: fit_pool(list(pool.values()), DEFAULT)[0]),
+        Contender("freeze-index", FREEZE_INDEX, lambda windows: windows, fit_freeze_index),
+    )
+}
