@@ -50,7 +50,7 @@ def read_grid(labels: Intervals, time_s: Floats, score: Floats, cue: Bools) -> G
     time_s, score, cue = (
         np.append(-np.inf, time_s[known]),
         np.append(np.nan, score[known]),
-        np.append(False, cue[known]),
+        np.insert(cue[known], 0, False, axis=0),
     )
     newest = np.searchsorted(time_s, points_s + _ROUNDING_S, side="right") - 1
     newest[points_s - time_s[newest] > STALE_S] = 0
