@@ -11,7 +11,7 @@ from glocal_edge.store.exchange import read_exchange
 from glocal_edge.store.folder import free_bytes
 from glocal_edge.store.recordings import Mark, StoredRecording, list_marks, list_recordings
 from glocal_edge.store.wearer import read_wearer
-from glocal_edge.summary import Learning, duration, learning_rows, printable, summarise_learning
+from glocal_edge.summary import Learning, duration, learning_rows, summarise_learning
 
 SHOWN = 10
 """The newest recordings and marks that the text lists. JSON has them all."""
@@ -109,4 +109,4 @@ def _recording_row(recording: StoredRecording) -> tuple[object, ...]:
         doubt = "" if recording.clock_synchronised else " (clock not synchronised)"
         began = utc_text(recording.start_utc + recording.start_s) + doubt
     lengths = map(duration, (recording.stored_s, recording.labelled_s))
-    return (recording.id, printable(recording.name), began, f"{recording.start_s:.1f} s", *lengths)
+    return (recording.id, recording.name, began, f"{recording.start_s:.1f} s", *lengths)

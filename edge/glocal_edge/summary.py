@@ -96,8 +96,3 @@ def duration(seconds: float) -> str:
         if seconds >= 2 * unit_s:
             return f"{seconds / unit_s:.1f} {unit}"
     return f"{seconds:.0f} s"
-
-
-def printable(text: str) -> str:
-    """A name from a file, safe for a terminal."""
-    return text if text.isprintable() else repr(text)

@@ -18,7 +18,7 @@ _LATER = "Keep the folder: the hub is told when `run` or `forget` next reaches i
 
 @click.command("forget")
 @config_options(*LINK_FLAGS)
-@click.option("--yes", is_flag=True, help="Do not ask for confirmation.")
+@click.option("--yes", is_flag=True, help="Do not ask first at a terminal.")
 @json_option
 def command(config: Config, yes: bool, as_json: bool) -> None:
     """Erase the wearer's recordings, labels, episodes and models, and withdraw their contribution.
@@ -33,8 +33,10 @@ def command(config: Config, yes: bool, as_json: bool) -> None:
         if config.has_link:
             link = read_link(config)  # a wrong bundle stops us before anything is erased
             claim_name(db, link.name, link.hub_key.public_bytes_raw())
-        if not (yes or read_wearer(db).forgotten):
-            _confirm(config)
+        if sys.stdin.isatty() and not (yes or read_wearer(db).forgotten):
+            click.confirm(
+                f"Erase all of the wearer's data in {config.folder}, for good?", abort=True, err=True
+            )
         forget(db)
         try:
             round_trip(db, config)
@@ -51,9 +53,3 @@ def command(config: Config, yes: bool, as_json: bool) -> None:
         outcome = f"The hub has not been told yet. {problem} {_LATER}"
     result = {"erased": True, "withdrawal_pending": exchange.name is not None and not exchange.withdrawn}
     print_result(result, f"The wearer's data is erased from {config.folder}.\n{outcome}", as_json)
-
-
-def _confirm(config: Config) -> None:
-    if not sys.stdin.isatty():
-        raise click.UsageError(f"This erases {config.folder} for good. Pass --yes to confirm.")
-    click.confirm(f"Erase all of the wearer's data in {config.folder}, for good?", abort=True, err=True)

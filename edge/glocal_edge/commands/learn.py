@@ -13,7 +13,7 @@ from glocal_edge.config import Config, config_options
 from glocal_edge.learning.intake import Learnt, add_files
 from glocal_edge.learning.retrain import retrain
 from glocal_edge.store.folder import open_store
-from glocal_edge.summary import duration, learning_rows, printable, summarise_learning
+from glocal_edge.summary import duration, learning_rows, summarise_learning
 
 
 @click.command("learn")
@@ -61,4 +61,4 @@ def command(
 
 def _row(learnt: Learnt) -> tuple[str, str]:
     times = f"{duration(learnt.labelled_s)} labelled, {duration(learnt.frozen_s)} frozen"
-    return "Replaced" if learnt.replaced else "Added", f"{printable(learnt.name)}: {times}"
+    return "Replaced" if learnt.replaced else "Added", f"{learnt.name}: {times}"

@@ -57,7 +57,7 @@ def add_files(
     """Store the recordings that have labels, and ask for training."""
     require_present(db)
     # Reading is slow and can fail at the last line, so it ends before the store is locked.
-    with SpooledTemporaryFile(_SPOOL_BYTES, dir=db.path.parent) as spool:
+    with SpooledTemporaryFile(_SPOOL_BYTES, dir=str(db.path.parent)) as spool:
         staged = _usable([_stage(recording, spool) for recording in recordings])
         with db.transaction():
             configure(db, config.method, config.max_store_mb)

@@ -60,7 +60,7 @@ def retrain(db: Database, *, share: bool = True) -> None:
 def _trained(wearer: Wearer, windows: Windows) -> tuple[bytes, StoredModel | None]:
     contribution = contribute(windows, wearer.method)
     model = local_model(contribution, wearer.method)
-    local = model and StoredModel("local", model.info.version, None, model.to_bytes())
+    local = StoredModel("local", model.info.version, None, model.to_bytes()) if model else None
     return pack_contribution(contribution, wearer.method), local
 
 

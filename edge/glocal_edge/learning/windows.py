@@ -25,7 +25,7 @@ def stored_windows(db: Database, method: Method) -> Windows:
     with db.transaction(write=False):
         every = max(1, math.ceil(labelled_seconds(db)[0] / HOP_S / MAX_WINDOWS))
         parts = [
-            labelled_windows(_around_labels(db, recording.id), method)[::every]
+            labelled_windows(_around_labels(db, recording.id), method, every)
             for recording in list_recordings(db)
             if recording.labelled_s
         ]

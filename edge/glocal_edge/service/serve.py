@@ -18,6 +18,7 @@ from glocal_edge.service.heartbeat import Heartbeat, clear_heartbeat, write_hear
 from glocal_edge.service.journal import Journal
 from glocal_edge.service.keeper import Keeper
 from glocal_edge.service.loop import Loop
+from glocal_edge.store.erasure import forget
 from glocal_edge.store.exchange import read_exchange
 from glocal_edge.store.folder import keep_reserve, open_store
 from glocal_edge.store.wearer import configure, read_wearer, set_sensitivity
@@ -79,6 +80,7 @@ def _prepare(db: Database, config: Config) -> Detector:
     configure(db, config.method, config.max_store_mb, serving=True)
     wearer = read_wearer(db)
     if wearer.forgotten:
+        forget(db)  # a power cut may have stopped it halfway
         log.warning("This wearer was forgotten. Nothing is stored or detected; the hub is told of it.")
         return Detector(wearer.method)
     default = wearer.sensitivity if wearer.pinned else 0

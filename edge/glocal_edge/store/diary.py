@@ -5,9 +5,13 @@ from dataclasses import astuple, dataclass
 
 import numpy as np
 
-from glocal.arrays import Bools, Floats, Table
+from glocal.arrays import Bools, Floats, Table, runs
 from glocal.database import Database
 from glocal.samples import SENSORS
+
+STILL_MG = 13.0
+NOT_WORN_S = 1800.0
+"""Even a sleeper moves in half an hour."""
 
 _ROW = np.dtype(
     [
@@ -38,6 +42,14 @@ class Trace(Table):
 
     movement_mg: Floats
     """The largest standard deviation of any axis over that minute, which tells worn from not worn."""
+
+
+def not_worn(trace: Trace) -> Bools:
+    """The decisions in long spells of stillness, as of a sensor left on a table."""
+    lying = np.zeros(len(trace), bool)
+    for start, stop in runs(trace.movement_mg < STILL_MG):
+        lying[start:stop] = trace.time_s[stop - 1] - trace.time_s[start] >= NOT_WORN_S
+    return lying
 
 
 @dataclass(frozen=True)

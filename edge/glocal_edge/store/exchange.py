@@ -76,7 +76,7 @@ def claim_name(db: Database, name: str | None, hub_key: bytes) -> str:
     return name
 
 
-def erase_log(db: Database) -> None:
+def _erase_log(db: Database) -> None:
     """Leave no erased model in the write-ahead log. `Database.scrub` would rewrite the whole store."""
     if db.value("PRAGMA wal_checkpoint(TRUNCATE)"):
         raise StateError(f"{db.path}: a long read keeps an erased model in its log. It will be tried again.")
@@ -107,6 +107,7 @@ class StoredUplinkState:
         return read_exchange(self.db).notice
 
     def accept(self, delivery: Delivery) -> None:
+        repeated = delivery.notice == self.notice()
         with self.db.transaction():
             self.db.rows("UPDATE exchange SET notice = ?1 WHERE notice IS NOT ?1", delivery.notice)
             if delivery.kept is not None:
@@ -114,8 +115,9 @@ class StoredUplinkState:
             if delivery.version and delivery.model and not read_wearer(self.db).forgotten:
                 write_model(self.db, "global", StoredModel("global", delivery.version, None, delivery.model))
             activate_if_free(self.db)
-        if delivery.kept is not None:
-            erase_log(self.db)
+        # A delivery comes again after a restart, and a crash may have fallen between a recall and this.
+        if delivery.kept is not None or repeated:
+            _erase_log(self.db)
 
     def health(self) -> Health:
         return self.device_health()
