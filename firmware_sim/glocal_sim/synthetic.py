@@ -116,7 +116,7 @@ def _blend(time_s: Floats, ends_s: Floats, levels: Sequence[float]) -> Floats:
 
 def _wander(rng: np.random.Generator, time_s: Floats) -> Floats:
     """A slow, irregular drift between -1 and 1."""
-    drift = np.zeros_like(time_s)
+    drift: Floats = np.zeros_like(time_s)
     for frequency_hz, phase in rng.uniform([0.03, 0], [0.4, 2 * np.pi], (3, 2)):
         drift += np.sin(2 * np.pi * frequency_hz * time_s + phase) / 3
     return drift

@@ -1,24 +1,26 @@
 """The rows of a label file: CSV intervals, or ELAN's tab-delimited export."""
 
-import csv
-import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import dropwhile
 
 from glocal.errors import InputError
-from glocal.recordings.cells import number
-from glocal.recordings.sheets import Row, key, read_sheet, read_text, rows_of
-from glocal.recordings.source import Source
-from glocal.recordings.times import undated_seconds
+from glocal.recordings.text.sheets import SEPARATORS, Row, decimal, key, read_sheet, read_text, rows_of
+from glocal.recordings.text.source import Source
+from glocal.recordings.text.times import undated_seconds
 
-_START = re.compile(r"(start|begin|onset|init|from)\b")
-_END = re.compile(r"(end|stop|offset|completion|to)\b")
+_START = re.compile(r"(start|begin|onset|from)\b")
+_END = re.compile(r"(end|stop|offset|to)\b")
 _DURATION = re.compile(r"duration\b")
 _TIERS = ("tier", "label", "freeze", "fog", "frozen", "type", "event", "class", "state", "annotation")
 _VALUES = ("annotation", "value", "label")
+_OWNERS = ("patient", "subject", "file", "recording", "visit")
+_FORMS = (
+    "Use CSV with the header start_s,end_s,label, or ELAN's tab-delimited export with begin and end times."
+)
 
-_CLOCK = re.compile(r"\d+:\d\d(:\d\d)?([.,]\d+)?")
+_CLOCK = re.compile(r"(\d{1,4}:)?\d\d?:\d\d([.,]\d+)?")
 _ELAN_TIMES = ((_CLOCK, 1), (re.compile(r"\d+[.,]\d+"), 1), (re.compile(r"\d+"), 1000))
 """Each way that ELAN can be asked to write a time, with its ticks a second."""
 
@@ -27,21 +29,35 @@ _ELAN_TIMES = ((_CLOCK, 1), (re.compile(r"\d+[.,]\d+"), 1), (re.compile(r"\d+"),
 class Annotation:
     start_s: float
     end_s: float
-    tier: str
+    tier: str | None
+    """None in a file that is only a list of freezes."""
+
     value: str = ""
 
 
 def read_annotations(source: Source) -> list[Annotation]:
     text = read_text(source)
     sheet = read_sheet(source, text, _is_header)
-    if sheet:
-        found = list(_with_header(sheet[0], sheet[1:]))
-    else:
-        rows = rows_of(source, text, "\t", csv.QUOTE_NONE)
-        found = [_elan_row(row) for row in rows if not row.cells[0].lstrip('"').startswith("#")]
+    found = list(_with_header(sheet[0], sheet[1:]) if sheet else _without_header(source, text))
     if not found:
-        raise InputError(f"{source} holds no intervals. Export it again.")
+        raise InputError(f"{source} holds no intervals. {_FORMS}")
     return found
+
+
+def _without_header(source: Source, text: str) -> Iterator[Annotation]:
+    """ELAN's export, also after a spreadsheet has saved it with other separators."""
+    separator = next((each for each in SEPARATORS if each in text), "\t")
+    rows = [row for row in rows_of(source, text, separator) if not row.cells[0].startswith("#")]
+    rows = list(dropwhile(lambda row: not any(row.cells[1:]), rows))
+    if len({cell for row in rows for cell in row.cells if cell.endswith(".eaf") and "/" not in cell}) > 1:
+        raise InputError(f"{source} is an export of several ELAN files. Export one for each recording.")
+    for row in rows:
+        # An editor may strip the tab before an empty annotation, but no more.
+        if len(row.cells) < len(rows[0].cells) - 1:
+            raise InputError(
+                f"{row.place} has fewer cells than the first row, so it is cut short. Export it again."
+            )
+        yield _elan_row(row)
 
 
 def _is_header(keys: list[str]) -> bool:
@@ -61,6 +77,12 @@ def _with_header(header: Row, rows: list[Row]) -> Iterator[Annotation]:
     if tier is None and others and not column_per_tier:
         raise InputError(f"{header.place}: no column is named 'label'. Give that name to the one that is.")
 
+    for at in others:
+        if keys[at] in _OWNERS and len({row.cells[at] for row in rows} - {""}) > 1:
+            raise InputError(
+                f"{header.place}: {header.cells[at]!r} varies. Keep one file for each recording."
+            )
+
     for row in rows:
         start_s = _seconds(row, starts[0], _ticks_per_s(header, starts[0]))
         last = (ends or durations)[0]
@@ -71,7 +93,7 @@ def _with_header(header: Row, rows: list[Row]) -> Iterator[Annotation]:
                 Annotation(start_s, end_s, header.cells[at], row.cells[at]) for at in others if row.cells[at]
             )
         else:
-            name = "freeze" if tier is None else row.cells[tier]
+            name = None if tier is None else row.cells[tier]
             yield Annotation(start_s, end_s, name, "" if value is None else row.cells[value])
 
 
@@ -92,22 +114,18 @@ def _elan_row(row: Row) -> Annotation:
             start_s, end_s = (_seconds(row, at, ticks_per_s) for at in times[:2])
             _check_order(row, start_s, end_s)
             value = "" if re.fullmatch(r"[\d:.,]*", row.cells[-1]) else row.cells[-1]
-            return Annotation(start_s, end_s, row.cells[0].strip('"'), value.strip('"'))
-    raise InputError(
-        f"{row.place} is not a label. Use CSV with the header start_s,end_s,label, "
-        "or ELAN's tab-delimited export with begin and end times."
-    )
+            return Annotation(start_s, end_s, row.cells[0], value)
+    raise InputError(f"{row.place} is not a label. {_FORMS}")
 
 
 def _seconds(row: Row, column: int, ticks_per_s: int) -> float:
     cell = row.cells[column]
-    try:
-        seconds = undated_seconds(cell) if _CLOCK.fullmatch(cell) else number(cell) / ticks_per_s
-    except ValueError:
-        seconds = math.nan
-    if not abs(seconds) < 1e10:
+    if _CLOCK.fullmatch(cell):
+        return undated_seconds(cell)
+    ticks = decimal(cell)
+    if ticks is None:
         raise InputError(f"{row.place}: {cell[:40]!r} is not a time. Write seconds, or h:mm:ss.sss.")
-    return seconds
+    return ticks / ticks_per_s
 
 
 def _check_order(row: Row, start_s: float, end_s: float) -> None:

@@ -3,18 +3,25 @@
 import math
 import re
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from glocal.arrays import Floats
 from glocal.errors import InputError
-from glocal.recordings.cells import Field, number, read_columns
-from glocal.recordings.layout import Layout
-from glocal.recordings.names import words
-from glocal.recordings.times import DATED, UNDATED, dated_seconds, undated_seconds
-from glocal.samples import MAX_GAP_S, MIN_RATE_HZ
+from glocal.recordings.text.cells import Field, number, read_columns
+from glocal.recordings.text.layout import NUMBER, Layout
+from glocal.recordings.text.names import words
+from glocal.recordings.text.times import (
+    DATED,
+    UNDATED,
+    dated_seconds,
+    is_time,
+    stated_zone_s,
+    undated_seconds,
+)
+from glocal.samples import MAX_GAP_S, MAX_RATE_HZ, MIN_RATE_HZ
 
 HEAD_ROWS = 513
 """The rate comes from these, so that it does not depend on where a recording ends."""
@@ -41,8 +48,9 @@ _NAMES = [
 """Names for a clock, the best first."""
 
 _STATED_RATE = re.compile(
-    r"(?:\bat|(?:sampl\w*|update|data|measurement|^\W*)[ _]?(?:rate|freq\w*)[^\d\n]{0,12})"
-    r"\s*(\d+(?:\.\d+)?)\s*(?:Hz|[,;\s]*$)",
+    r"(?:\bat (?=[\d.]+ ?Hz)"
+    r"|(?:^[#/ ]{0,4}|sampl\w{1,3}|update|data|measurement)[ _]?(?:rate|freq)[^\d\n]{0,16})"
+    r"(\d+(?:\.\d+)?)(?: ?Hz|[,; \t]*$)",
     re.IGNORECASE | re.MULTILINE,
 )
 
@@ -63,7 +71,8 @@ class Clock:
     wall_s: float | None = None
     """The date and time at time 0 as Unix seconds, if the file has dates, in whatever zone they are in."""
 
-    wall_is_utc: bool = False
+    zone_s: float | None = None
+    """How far that zone is ahead of UTC, if the file tells."""
 
 
 class Timeline:
@@ -108,26 +117,38 @@ def sampling_rate(time: Floats, gap: float = MAX_GAP_S) -> float | None:
 
 def find_clock(layout: Layout, column: int | None, rate_hz: float | None, ticks_per_s: float | None) -> Clock:
     """The clock in the given column or else in the best one named as a time, or else a count of rows."""
-    source = layout.source
     candidates = _named_clocks(layout) if column is None else [column]
-    heads = [(field, head_of(layout, field)) for field in (time_field(layout, at) for at in candidates)]
-    running = [(field, head) for field, head in heads if sampling_rate(head)]
-    if not running:
-        rate_hz = rate_hz or _stated_rate(layout)
-        if heads and (rate_hz is None or np.ptp(heads[0][1])):
-            raise InputError(
-                f"{source}: time does not advance in column {candidates[0] + 1}. "
-                "A recording needs two rows or more, oldest first."
-            )
-        if rate_hz is None:
-            raise InputError(f"{source} has no time column and states no rate. Pass --rate.")
-        return Clock(rate_hz)
+    backwards = False
+    for index in candidates:
+        field = time_field(layout, index)
+        head = head_of(layout, field)
+        if sampling_rate(head):
+            clock = _read_clock(layout, field, head, rate_hz, ticks_per_s)
+            return _dated(layout, clock, candidates, first_s=float(head[0] - clock.zero) / clock.ticks_per_s)
+        backwards = backwards or bool(np.ptp(head))
+    rate_hz = rate_hz or _stated_rate(layout)
+    if backwards or (candidates and rate_hz is None):
+        raise InputError(
+            f"{layout.source}: time does not advance in column {candidates[0] + 1}. "
+            "A recording needs two rows or more, oldest first."
+        )
+    if rate_hz is None:
+        raise InputError(f"{layout.source} has no time column and states no rate. Pass --rate.")
+    return Clock(rate_hz)
 
-    clock = _read_clock(layout, *running[0], rate_hz, ticks_per_s)
-    first_s = (running[0][1][0] - clock.zero) / clock.ticks_per_s
-    for field, head in running[1:]:
-        if clock.wall_s is None and field.parse is number and (unix_ticks := _unix_ticks_per_s(head[0])):
-            clock = replace(clock, wall_s=float(head[0] / unix_ticks - first_s), wall_is_utc=True)
+
+def _dated(layout: Layout, clock: Clock, candidates: list[int], first_s: float) -> Clock:
+    """The clock with the date of its time 0, from the first row's Unix time or else its written date."""
+    if UNIX_S[0] < first_s < UNIX_S[1]:
+        return replace(clock, wall_s=0.0, zone_s=0.0)
+    cells = [layout.first_row[index] for index in candidates]
+    for reading in (float(cell) for cell in cells if re.fullmatch(r"[0-9]+(\.[0-9]+)?", cell)):
+        if reading != first_s * clock.ticks_per_s and (ticks_per_s := _unix_ticks_per_s(reading)):
+            return replace(clock, wall_s=reading / ticks_per_s - first_s, zone_s=0.0)
+    for date in filter(None, map(DATED.fullmatch, cells)):
+        zone_s = 0.0 if date["zone"] else stated_zone_s(layout.notes)
+        with suppress(ValueError):
+            return replace(clock, wall_s=dated_seconds(date[0]) - first_s, zone_s=zone_s)
     return clock
 
 
@@ -150,20 +171,13 @@ def head_of(layout: Layout, field: Field) -> Floats:
 
 
 def _named_clocks(layout: Layout) -> list[int]:
-    names = [" ".join(words(name)) for name in layout.names[: layout.width]]
+    names = [" ".join(words(name)) for name in layout.names]
     found = [at for pattern in _NAMES for at, name in enumerate(names) if pattern.fullmatch(name)]
     # A column of dates alone, or of a zone's name, is no clock; a clock in any language is.
     cells = layout.first_row
-    written = [at for at, cell in enumerate(cells) if DATED.fullmatch(cell) or UNDATED.fullmatch(cell)]
-    usable = [at for at in found if at in written or _is_number(cells[at])]
+    written = [at for at, cell in enumerate(cells) if is_time(cell)]
+    usable = [at for at in found if at in written or NUMBER.fullmatch(cells[at])]
     return list(dict.fromkeys(usable + written)) or [at for at in found if "time" in names[at]][:1]
-
-
-def _is_number(cell: str) -> bool:
-    try:
-        return math.isfinite(number(cell))
-    except ValueError:
-        return False
 
 
 def _read_clock(
@@ -174,10 +188,6 @@ def _read_clock(
     ticks_per_s = ticks_per_s or _unix_ticks_per_s(head[0]) or _guess_ticks(layout, field, head, given_hz)
     measured_hz = sampling_rate(head / ticks_per_s) or 0.0
     clock = Clock(_tidy(measured_hz), field, ticks_per_s, zero=float(head[0]) if written else 0.0)
-    if dated := DATED.fullmatch(layout.first_row[field.index]):
-        clock = replace(clock, wall_s=clock.zero, wall_is_utc=bool(dated["zone"]))
-    elif not written and UNIX_S[0] < head[0] / ticks_per_s < UNIX_S[1]:
-        clock = replace(clock, wall_s=0.0, wall_is_utc=True)
 
     distinct = np.unique(head)
     if len(distinct) < 0.75 * len(head) and (sampling_rate(distinct / ticks_per_s) or 0.0) < SLOWEST_HZ:
@@ -195,7 +205,7 @@ def _read_clock(
 
 
 def _stated_ticks(layout: Layout, index: int) -> float | None:
-    described = words(f"{layout.names[index]} {layout.units[index]}") if index < len(layout.names) else ()
+    described = words(f"{layout.names[index]} {layout.units[index]}") if layout.names else ()
     return next((_TICKS_PER_S[word] for word in described if word in _TICKS_PER_S), None)
 
 
@@ -204,14 +214,12 @@ def _unix_ticks_per_s(reading: float) -> float | None:
 
 
 def _guess_ticks(layout: Layout, field: Field, head: Floats, given_hz: float | None) -> float:
-    """Units of time are a thousand apart, so only one gives a rate between 1 and 1000 Hz."""
+    """Units of time are a thousand apart, so only one gives a likely rate. A step of 1 may count samples."""
     per_tick = sampling_rate(head, gap=0.0) or 0.0
-    likely = [ticks for ticks in (1.0, 1e3, 1e6, 1e9) if 2 < per_tick * ticks < 900]
+    for ticks, fastest_hz in ((1.0, MAX_RATE_HZ), (1e3, 900), (1e6, 900), (1e9, 900)):
+        if 2 < per_tick * ticks < fastest_hz:
+            return ticks
     rate_hz = given_hz or _stated_rate(layout)
-    if likely and (
-        rate_hz is None or per_tick > 2 or math.isclose(per_tick * likely[0], rate_hz, rel_tol=0.1)
-    ):
-        return likely[0]
     if rate_hz is None:
         raise InputError(
             f"{layout.source}: column {field.index + 1} rises by {1 / per_tick:.4g} a row, in no clear unit "

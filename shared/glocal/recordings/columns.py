@@ -9,11 +9,11 @@ import numpy as np
 
 from glocal.arrays import Floats, Ints
 from glocal.errors import InputError
-from glocal.recordings.cells import Field
-from glocal.recordings.layout import Layout
-from glocal.recordings.names import axis_of, place_of, without_axis, words
 from glocal.recordings.options import ReadOptions
-from glocal.recordings.source import NotARecordingError
+from glocal.recordings.text.cells import Field
+from glocal.recordings.text.layout import Layout
+from glocal.recordings.text.names import axis_of, place_of, without_axis, words
+from glocal.recordings.text.source import NotARecordingError
 from glocal.recordings.units import unit_named
 from glocal.samples import FREEZE, NO_FREEZE, UNKNOWN
 
@@ -65,7 +65,7 @@ class LabelColumns:
 
 def indices_named(layout: Layout, *wanted: str) -> tuple[int, ...]:
     """The columns with any of these names, whatever their case and punctuation."""
-    return tuple(at for at, name in enumerate(layout.names[: layout.width]) if "".join(words(name)) in wanted)
+    return tuple(at for at, name in enumerate(layout.names) if "".join(words(name)) in wanted)
 
 
 def chosen_columns(layout: Layout, choice: str | None) -> tuple[int, ...]:
@@ -74,7 +74,7 @@ def chosen_columns(layout: Layout, choice: str | None) -> tuple[int, ...]:
     if len(entries) == 1:
         return ()
     known = {str(at + 1): at for at in range(layout.width)}
-    known |= {name.casefold(): at for at, name in enumerate(layout.names[: layout.width])}
+    known |= {name.casefold(): at for at, name in enumerate(layout.names)}
     indices = tuple(known[entry] for entry in entries if entry in known)
     if len(entries) not in (3, 4) or len(set(indices)) != len(entries):
         raise InputError(
@@ -85,7 +85,7 @@ def chosen_columns(layout: Layout, choice: str | None) -> tuple[int, ...]:
 
 
 def accelerometer_at(layout: Layout, indices: tuple[int, ...]) -> Accelerometer:
-    if not layout.names or max(indices) >= len(layout.names):
+    if not layout.names:
         return Accelerometer(indices)
     name, below = layout.names[indices[0]], layout.units[indices[0]]
     return Accelerometer(indices, place_of(name), unit_named(name) or unit_named(below))
@@ -140,13 +140,13 @@ def ambiguity(layout: Layout, candidates: list[Accelerometer]) -> InputError:
 def _instruments(layout: Layout) -> dict[str, tuple[int, ...]]:
     """Each set of x, y and z columns, by the words that their names and units share."""
     groups: dict[str, dict[str, int]] = defaultdict(dict)
-    for at, name in enumerate(layout.names[: layout.width]):
+    for at, name in enumerate(layout.names):
         if axis := axis_of(name):
             description = " ".join(without_axis(name))
             while axis in groups[description]:
                 description += " again"
             groups[description][axis] = at
-    complete = {}
+    complete: dict[str, tuple[int, ...]] = {}
     for description, axes in groups.items():
         first = min(axes.values())
         if len(axes) == 3:

@@ -13,7 +13,7 @@ from glocal.recordings.manifest import is_manifest, read_manifest
 from glocal.recordings.options import ReadOptions
 from glocal.recordings.patients import METADATA_NAMES, Register
 from glocal.recordings.recording import Recording
-from glocal.recordings.source import NotARecordingError, Source, zip_members
+from glocal.recordings.text.source import NotARecordingError, Source, zip_members
 from glocal.recordings.track import Track, open_track
 
 log = logging.getLogger(__name__)
@@ -50,17 +50,13 @@ def find_recordings(
 def survey(paths: Iterable[Path], options: ReadOptions, tiers: Tiers = USUAL_TIERS) -> list[Recording]:
     """As `find_recordings`, but with those that can only be described."""
     register = Register()
-    unique: dict[tuple[Path, str, tuple[int, ...]], Recording] = {}
+    unique: dict[object, Recording] = {}
     for path in map(Path, paths):
         for recording in _recordings_at(path, options, tiers, register):
-            track = recording.tracks[0]
-            source = track.layout.source
-            unique.setdefault(
-                (source.path.resolve(), source.member, track.accelerometers[0].indices), recording
-            )
+            unique.setdefault(_identity(recording), recording)
     names = Counter(recording.name for recording in unique.values())
     found = [
-        replace(each, name=str(each.tracks[0].layout.source)) if names[each.name] > 1 else each
+        replace(each, name=f"{each.name} ({each.tracks[0].layout.source})") if names[each.name] > 1 else each
         for each in unique.values()
     ]
     return sorted(found, key=lambda recording: (recording.patient, recording.name))
@@ -78,6 +74,18 @@ def describe_patients(recordings: Iterable[Recording]) -> str:
             f"Put {METADATA_NAMES[0]} or {METADATA_NAMES[1]} beside them."
         )
     return line
+
+
+def _identity(recording: Recording) -> object:
+    """One file may serve twice in a manifest, with other columns or other labels."""
+    track = recording.tracks[0]
+    labelled_s = recording.labels.start_s.tobytes() if recording.labels else b""
+    return (
+        track.layout.source.path.resolve(),
+        track.layout.source.member,
+        track.accelerometers[0].indices,
+        labelled_s,
+    )
 
 
 def _recordings_at(path: Path, options: ReadOptions, tiers: Tiers, register: Register) -> list[Recording]:

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from glocal.errors import InputError
-from glocal.recordings.cells import Field, read_columns
 from glocal.recordings.clock import head_of, time_field
 from glocal.recordings.columns import (
     Accelerometer,
@@ -18,9 +17,11 @@ from glocal.recordings.columns import (
     indices_named,
     named_accelerometers,
 )
-from glocal.recordings.layout import Layout
 from glocal.recordings.options import ReadOptions
-from glocal.recordings.times import is_time
+from glocal.recordings.text.cells import Field, read_columns
+from glocal.recordings.text.layout import Layout
+from glocal.recordings.text.source import NotARecordingError
+from glocal.recordings.text.times import is_time
 from glocal.recordings.units import GRAVITY_TOLERANCE
 from glocal.samples import SENSORS
 
@@ -97,28 +98,41 @@ def _cohort(layout: Layout, options: ReadOptions) -> Format:
 def _with_header(layout: Layout, accelerometers: list[Accelerometer]) -> Format:
     labels = LabelColumns(indices_named(layout, "freeze") or indices_named(layout, "fog"))
     if len(indices_named(layout, "time", "secondselapsed", "x", "y", "z")) == 5:
+        # This app saves every instrument under one header, and its smoothed gravity would pass for raw.
+        if (instrument := layout.source.plain_name.stem.lower()) in ("gravity", "gyroscope", "magnetometer"):
+            raise NotARecordingError(
+                f"{layout.source} holds the phone's {instrument}, not raw acceleration. "
+                "Use TotalAcceleration.csv."
+            )
         return Format("Sensor Logger", [replace(each, unit="m/s^2") for each in accelerometers], labels)
     own = indices_named(layout, "times") and all(each.sensor for each in accelerometers)
     return Format("Glocal CSV" if own else "table with a header", accelerometers, labels)
 
 
 def _without_header(layout: Layout, chosen: tuple[int, ...]) -> Format:
-    """Time, if the first column is one, and then x, y and z."""
-    timed = layout.width > 3 and 0 not in chosen[-3:] and _starts_with_time(layout)
-    found = [Accelerometer((at, at + 1, at + 2)) for at in range(int(timed), layout.width - 2, 3)]
+    """Any counter and time, which rise, and then x, y and z."""
+    if not chosen and layout.first_row[0][:1].isalpha() and layout.first_row[0].lower() != "nan":
+        raise NotARecordingError(
+            f"{layout.source} has no header, and its rows start with text. "
+            "If it is a recording, pass --columns TIME,X,Y,Z by number."
+        )
+    first = 0
+    while len(chosen) < 4 and first < min(2, layout.width - 3, *chosen) and _rises(layout, first):
+        first += 1
+    found = [Accelerometer((at, at + 1, at + 2)) for at in range(first, layout.width - 2, 3)]
     if not chosen and len(found) > 1:
         sizes = [_typical_size(layout, each.indices) for each in found]
         low, high = sizes[0] / GRAVITY_TOLERANCE, sizes[0] * GRAVITY_TOLERANCE
         alike = [each for each, size in zip(found, sizes, strict=True) if low < size < high]
         if len(alike) > 1:
             raise ambiguity(layout, alike)
-    return Format("table with no header", found[:1], LabelColumns(), 0 if timed else None)
+    return Format("table with no header", found[:1], LabelColumns(), first - 1 if first else None)
 
 
-def _starts_with_time(layout: Layout) -> bool:
-    if is_time(layout.first_row[0]):
+def _rises(layout: Layout, index: int) -> bool:
+    if is_time(layout.first_row[index]):
         return True
-    steps = np.diff(head_of(layout, replace(time_field(layout, 0), may_be_empty=True)))
+    steps = np.diff(head_of(layout, replace(time_field(layout, index), may_be_empty=True)))
     return bool(np.count_nonzero(steps > 0) > 20 * np.count_nonzero(steps < 0))
 
 

@@ -14,7 +14,7 @@ from glocal.arrays import Bools, Floats
 from glocal.errors import InputError
 from glocal.recordings.annotations import Annotation, read_annotations
 from glocal.recordings.intervals import Intervals
-from glocal.recordings.source import Source
+from glocal.recordings.text.source import Source
 from glocal.samples import FREEZE, NO_FREEZE, UNKNOWN
 
 log = logging.getLogger(__name__)
@@ -38,19 +38,25 @@ class Tiers:
     frozen: tuple[str, ...] = ()
     reviewed: tuple[str, ...] = ()
     uncertain: tuple[str, ...] = ()
+    ignored: tuple[str, ...] = ()
 
 
 def read_labels(path: Path, tiers: Tiers) -> Intervals:
     """Uncertain time is unknown, else frozen time is a freeze, else reviewed time is none, else unknown."""
     annotations = read_annotations(Source(path))
     meanings = _meanings(path, annotations, tiers)
+    spans_s = np.array([(each.start_s, each.end_s) for each in annotations])
+    starts_s, ends_s = np.sort(spans_s, axis=0).T
+    if annotations[0].tier is None and (starts_s[1:] < ends_s[:-1]).any():
+        raise InputError(f"{path} has intervals that overlap, so not all are freezes. Add a column 'label'.")
+    if not {"frozen", "reviewed"} & set(meanings):
+        raise InputError(f"{path} marks no time as frozen or as reviewed. Fill in its labels.")
     if "reviewed" not in meanings:
         log.warning(
             "%s marks no time as reviewed, so the time between its freezes stays unknown. "
             "Add intervals labelled 'reviewed', or pass --reviewed-tier.",
             path,
         )
-    spans_s = np.array([(each.start_s, each.end_s) for each in annotations])
     edges_s = np.unique(spans_s)
     label = np.full(len(edges_s) - 1, UNKNOWN, np.int8)
     for meaning, code in (("reviewed", NO_FREEZE), ("frozen", FREEZE), ("uncertain", UNKNOWN)):
@@ -92,9 +98,10 @@ def label_options(command: Callable[..., None]) -> Callable[..., None]:
     @click.option("--frozen-tier", multiple=True, metavar="NAME", help="A tier that marks freezes.")
     @click.option("--reviewed-tier", multiple=True, metavar="NAME", help="A tier that marks reviewed time.")
     @click.option("--uncertain-tier", multiple=True, metavar="NAME", help="A tier that marks doubtful time.")
+    @click.option("--ignored-tier", multiple=True, metavar="NAME", help="A tier about something else.")
     @functools.wraps(command)
     def with_tiers(*context: click.Context, **flags: Any) -> None:
-        tiers = Tiers(*(flags.pop(f"{meaning}_tier") for meaning in ("frozen", "reviewed", "uncertain")))
+        tiers = Tiers(*(flags.pop(f"{meaning}_tier") for meaning in vars(Tiers())))
         command(*context, tiers=tiers, **flags)
 
     return with_tiers
@@ -105,36 +112,49 @@ def _plain(name: str) -> str:
 
 
 def _meanings(path: Path, annotations: list[Annotation], tiers: Tiers) -> list[str]:
-    """What each annotation means; empty for those in tiers about something else."""
+    """What each annotation means; empty if nothing says."""
+    if annotations[0].tier is None:
+        return ["frozen"] * len(annotations)
     given = {_plain(name): meaning for meaning, names in vars(tiers).items() for name in names}
     usual = {name: meaning for meaning, names in USUAL_NAMES.items() for name in names}
-    known = {name: meaning for name, meaning in usual.items() if meaning not in given.values()}
-    known |= {"": "uncertain"} | given
+    by_tier = {name: meaning for name, meaning in usual.items() if meaning not in given.values()}
+    by_tier |= {"": "uncertain"} | given
+    pairs = [(_plain(each.tier or ""), _plain(each.value)) for each in annotations]
+    tier_names = {tier for tier, _ in pairs}
+    by_value = {name: meaning for name, meaning in given.items() if name not in tier_names}
 
     meanings = []
-    for each in annotations:
-        tier, value = _plain(each.tier), _plain(each.value)
-        meaning = given.get(value) or known.get(tier, "")
-        # "No" or "unsure" written in the tier for freezes is not a freeze.
-        meanings.append(usual.get(value, meaning) if meaning == "frozen" and value not in given else meaning)
+    for tier, value in pairs:
+        meaning = by_tier.get(tier, "")
+        if meaning == "frozen":
+            # "No" or "unsure" written in the tier for freezes is not a freeze.
+            meaning = by_value.get(value) or usual.get(value, meaning)
+        elif meaning in ("", "reviewed"):
+            meaning = by_value.get(value, meaning)
+        meanings.append(meaning)
 
-    present = {_plain(name) for each in annotations for name in (each.tier, each.value)}
-    absent = [name for name in given if name not in present]
-    unused = sorted({each.tier for each, meaning in zip(annotations, meanings, strict=True) if not meaning})
-    listing = ", ".join(repr(name[:40]) for name in unused[:20])
-    # A tier with no annotations is not exported, so a missing name is a slip only if another is left over.
-    if unused and absent:
-        raise InputError(
-            f"{path} has no tier {absent[0]!r}, but has {listing}. Correct or leave out that name."
-        )
-    if unused and not tiers.frozen:
-        raise InputError(
-            f"{path} has tiers or labels of unknown meaning: {listing}. "
-            "Name those that matter with --frozen-tier, --reviewed-tier and --uncertain-tier."
-        )
+    absent = sorted(
+        name for name in by_value.keys() - {value for _, value in pairs} if given[name] != "ignored"
+    )
+    unused = {str(each.tier) for each, meaning in zip(annotations, meanings, strict=True) if not meaning}
     if unused:
-        log.info("%s: left out %s.", path, listing)
+        _pass_over(path, sorted(unused), absent, tiers)
     return meanings
+
+
+def _pass_over(path: Path, unused: list[str], absent: list[str], tiers: Tiers) -> None:
+    """Other tiers are left out only if none of them can be the one that marks freezes or doubt.
+
+    ELAN exports no empty tier, so a name that is absent is a slip only when another is left over.
+    """
+    listing = ", ".join(repr(name[:40]) for name in unused[:20])
+    if absent or not tiers.frozen:
+        lacking = f"has no tier {absent[0]!r}, and " if absent else ""
+        raise InputError(
+            f"{path} {lacking}has tiers or labels of unknown meaning: {listing}. "
+            "Name them with --frozen-tier, --reviewed-tier, --uncertain-tier or --ignored-tier."
+        )
+    log.info("%s: left out %s.", path, listing)
 
 
 def _covered(time_s: Floats, spans_s: Floats) -> Bools:

@@ -1,22 +1,31 @@
 """A study's manifest: which files belong to which patient, visit and condition."""
 
-import math
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from pathlib import Path
 
 from glocal.errors import InputError
-from glocal.recordings.cells import number
 from glocal.recordings.labels import Tiers, read_labels
 from glocal.recordings.options import ReadOptions
 from glocal.recordings.recording import Recording
-from glocal.recordings.sheets import find_header, key, read_sheet, read_text
-from glocal.recordings.source import Source
+from glocal.recordings.text.sheets import Row, decimal, find_header, key, read_sheet, read_text
+from glocal.recordings.text.source import Source
 from glocal.recordings.track import Track, open_track
 
 HEAD_CHARS = 4096
 
-_ALIASES = {"offset s": "offset", "rate hz": "rate", "label": "labels", "label file": "labels"}
+COLUMNS = (
+    *("patient", "visit", "condition", "file", "sensor", "labels", "offset", "rate", "unit", "columns"),
+    *(f"{meaning} tier" for meaning in vars(Tiers())),
+)
+_ALIASES = {
+    **dict.fromkeys(("patient id", "subject", "participant"), "patient"),
+    **dict.fromkeys(("path", "filename", "file name"), "file"),
+    **dict.fromkeys(("label", "label file", "labels file"), "labels"),
+    "offset s": "offset",
+    "rate hz": "rate",
+}
 
 
 @dataclass(frozen=True)
@@ -36,21 +45,21 @@ def read_manifest(source: Source, options: ReadOptions, tiers: Tiers) -> list[Re
     """A recording for each patient, visit and condition. The options fill in cells that are empty."""
     if source.member:
         raise InputError(f"{source} is a manifest inside a zip. Unpack the zip first.")
-    header, *rows = read_sheet(source, read_text(source), _is_header) or [None]
-    if header is None or not rows:
+    sheet = read_sheet(source, read_text(source), _is_header) or []
+    if len(sheet) < 2:
         raise InputError(f"{source} lists no files. Add a row for each.")
-    keys = [_ALIASES.get(key(name), key(name)) for name in header.cells]
+    keys = _keys(sheet[0])
 
     sessions: dict[tuple[str, str, str], list[_Entry]] = defaultdict(list)
     listed: dict[object, str] = {}
-    for row in rows:
+    for row in sheet[1:]:
         cells = defaultdict(str, zip(keys, row.cells, strict=True))
         try:
             entry = _entry(row.place, cells, source.path.parent, options, tiers)
         except InputError as error:
             raise InputError(f"{row.place}: {error}") from None
         for found in entry.track.accelerometers:
-            signal = entry.track.layout.source.path.resolve(), found.indices
+            signal = entry.track.layout.source.path.resolve(), found.indices, entry.labels
             if listed.setdefault(signal, row.place) != row.place:
                 raise InputError(f"{row.place} repeats the file of {listed[signal]}. Delete one of the two.")
         sessions[cells["patient"], cells["visit"], cells["condition"]].append(entry)
@@ -58,7 +67,18 @@ def read_manifest(source: Source, options: ReadOptions, tiers: Tiers) -> list[Re
 
 
 def _is_header(keys: list[str]) -> bool:
-    return "patient" in keys and "file" in keys
+    return {"patient", "file"} <= {_ALIASES.get(name, name) for name in keys}
+
+
+def _keys(header: Row) -> list[str]:
+    """A study may add columns of its own, but one that is nearly ours is a slip that would go unseen."""
+    keys = [_ALIASES.get(key(name), key(name)) for name in header.cells]
+    for name, cell in zip(keys, header.cells, strict=True):
+        if name in COLUMNS and keys.count(name) > 1:
+            raise InputError(f"{header.place}: two columns give the {name}. Delete one.")
+        if name not in COLUMNS and (close := get_close_matches(name, set(COLUMNS) - set(keys), 1, 0.8)):
+            raise InputError(f"{header.place}: {cell!r} is not a column. Did you mean {close[0]!r}?")
+    return keys
 
 
 def _entry(place: str, cells: dict[str, str], folder: Path, options: ReadOptions, tiers: Tiers) -> _Entry:
@@ -87,11 +107,8 @@ def _entry(place: str, cells: dict[str, str], folder: Path, options: ReadOptions
 
 
 def _number(cells: dict[str, str], column: str) -> float:
-    try:
-        value = number(cells[column])
-    except ValueError:
-        value = math.nan
-    if not abs(value) < 1e10:
+    value = decimal(cells[column])
+    if value is None:
         raise InputError(f"the {column} {cells[column][:40]!r} is not a number. Write one such as 12.5.")
     return value
 
@@ -127,6 +144,6 @@ def _recording(name: str, session: tuple[str, str, str], entries: list[_Entry]) 
             replace(track, shift_s=track.shift_s + (wall_s - min(walls_s)))
             for track, wall_s in zip(tracks, walls_s, strict=True)
         ]
-    tracks.sort(key=lambda track: (-track.clock.rate_hz, str(track.accelerometers[0].sensor)))
+    tracks.sort(key=lambda track: str(track.accelerometers[0].sensor))
     patient, visit, condition = session
     return Recording(name, patient, tuple(tracks), visit, condition, labels)

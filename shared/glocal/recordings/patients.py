@@ -5,8 +5,8 @@ from pathlib import PurePosixPath
 
 from glocal.recordings.formats import COHORTS, DAPHNET_NAME
 from glocal.recordings.recording import Recording
-from glocal.recordings.sheets import key, read_sheet, read_text
-from glocal.recordings.source import Source
+from glocal.recordings.text.sheets import key, read_sheet, read_text
+from glocal.recordings.text.source import Source
 from glocal.recordings.track import Track
 
 METADATA_NAMES = ("tdcsfog_metadata.csv", "defog_metadata.csv", "daily_metadata.csv")

@@ -9,7 +9,7 @@ from glocal.errors import InputError
 from glocal.recordings.intervals import Intervals
 from glocal.recordings.joining import join
 from glocal.recordings.track import Track
-from glocal.samples import SENSORS, UNKNOWN, Samples
+from glocal.samples import RATE_HZ, SENSORS, UNKNOWN, Samples
 
 
 @dataclass(frozen=True)
@@ -17,8 +17,6 @@ class Recording:
     name: str
     patient: str
     tracks: tuple[Track, ...]
-    """The fastest first."""
-
     visit: str = ""
     condition: str = ""
     labels: Intervals | None = None
@@ -29,7 +27,8 @@ class Recording:
 
     @property
     def rate_hz(self) -> float:
-        return self.tracks[0].clock.rate_hz
+        """The file's own rate. Several files are joined at 64 Hz."""
+        return self.tracks[0].clock.rate_hz if len(self.tracks) == 1 else RATE_HZ
 
     @property
     def unit(self) -> str:
@@ -45,12 +44,10 @@ class Recording:
     @property
     def start_utc(self) -> float | None:
         """Unix seconds at time 0, if the file tells."""
-        track = self.tracks[0]
-        return (
-            track.clock.wall_s - track.shift_s
-            if track.clock.wall_s is not None and track.clock.wall_is_utc
-            else None
-        )
+        clock, shift_s = self.tracks[0].clock, self.tracks[0].shift_s
+        if clock.wall_s is None or clock.zone_s is None:
+            return None
+        return clock.wall_s - clock.zone_s - shift_s
 
     def with_labels(self, labels: Intervals) -> "Recording":
         return replace(self, labels=labels)

@@ -23,6 +23,8 @@ class Summary:
     patient: str
     formats: list[str]
     rate_hz: float
+    """Of the fastest file, if there are several."""
+
     unit: str
     sensors: list[str]
     columns: dict[str, list[str]]
@@ -71,7 +73,7 @@ def summarise(recording: Recording) -> Summary:
         name=recording.name,
         patient=recording.patient,
         formats=[track.format for track in recording.tracks],
-        rate_hz=recording.rate_hz,
+        rate_hz=max(track.clock.rate_hz for track in recording.tracks),
         unit=recording.unit,
         sensors=list(columns),
         columns=columns,

@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from glocal.errors import InputError
-from glocal.recordings.cells import Field, read_columns
 from glocal.recordings.clock import SLOWEST_HZ, Clock, Timeline, find_clock
 from glocal.recordings.columns import Accelerometer, LabelColumns, worn_at
-from glocal.recordings.decimals import retain_freed_memory
 from glocal.recordings.formats import recognise
-from glocal.recordings.layout import Layout, read_layout
 from glocal.recordings.options import ReadOptions
-from glocal.recordings.source import Source
+from glocal.recordings.text.cells import Field, read_columns
+from glocal.recordings.text.decimals import retain_freed_memory
+from glocal.recordings.text.layout import Layout, read_layout
+from glocal.recordings.text.source import Source
 from glocal.recordings.units import PER_G, settle_units, unit_named
 from glocal.samples import MAX_RATE_HZ, MIN_RATE_HZ, SENSORS, Samples
 

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from glocal.arrays import Floats
+from glocal.arrays import Bools, Floats
 
 PER_G = {"g": 1.0, "mg": 1000.0, "m/s^2": 9.80665}
 
 _SPELLINGS = {
-    "m/s^2": r"m ?/ ?\(?s(ec)?(\W{0,2}2|\W?[²\ufffd]|/s|s)?\)?|m[ _.]?s\W{0,2}[2²]|m_?p?s_?2|mss",
+    "m/s^2": r"m ?/ ?\(?s(ec)?(\W{0,2}2|\W?[²\ufffd]|/s|s)\)?|m[ _.]?s\W{0,2}[2²]|m_?p?s_?2|mss",
     "mg": r"mg|milli-?g",
     "g": r"g|g's",
 }
@@ -19,6 +19,9 @@ GRAVITY_TOLERANCE = 1.5
 """How many times too strong or too weak gravity may read, from poor calibration or brisk walking."""
 
 WINDOW_S = 2.0
+WINDOWS_TO_CONFIRM = 2
+WINDOWS_TO_INFER = 15
+WINDOWS_TO_REFUSE = 300
 
 
 def unit_named(text: str) -> str | None:
@@ -63,21 +66,31 @@ def settle_units(
 
     Reads no more blocks, of shape (n, sensors, 3), than it takes to be sure.
     """
-    enough, at_most = (2 if all(stated) else 15), 300
+    enough = WINDOWS_TO_CONFIRM if all(stated) else WINDOWS_TO_INFER
     levels = [np.empty(0) for _ in stated]
+    clipped = np.zeros(len(stated), bool)
     for block in blocks:
         levels = [np.append(old, gravity_levels(block[:, at], rate_hz)) for at, old in enumerate(levels)]
         seen = [unit_of_gravity(level, share=0.6) if len(level) >= enough else None for level in levels]
-        agreed = [unit in (said or unit, None) for unit, said in zip(seen, stated, strict=True)]
-        if (any(seen) and all(agreed)) or max(map(len, levels)) >= at_most:
+        if any(seen) and all(unit in (said or unit, None) for unit, said in zip(seen, stated, strict=True)):
             break
-    else:
-        seen = [None]
+        clipped |= _is_clipped(block)
+        if max(map(len, levels)) >= WINDOWS_TO_REFUSE:
+            break
     if not any(seen):
         seen = [unit_of_gravity(level, share=0.3) for level in levels]
+    # A sensor that is stuck at 8 g is not one in m/s^2, if a sound one stands beside it.
+    sound = [None if stuck else unit for unit, stuck in zip(seen, clipped, strict=True)]
+    seen = sound if any(sound) else seen
     usual = next(filter(None, seen), None)
     units = [said or unit or usual for said, unit in zip(stated, seen, strict=True)]
     return units, _objection(units, seen, np.concatenate(levels))
+
+
+def _is_clipped(block: Floats) -> Bools:
+    """Whether each sensor spends most of its time at its largest reading."""
+    largest = np.nan_to_num(np.abs(block)).max(axis=2)
+    return np.asarray((largest == largest.max(axis=0)).mean(axis=0) > 0.5)
 
 
 def _objection(units: list[str | None], seen: list[str | None], levels: Floats) -> str | None:
@@ -90,11 +103,16 @@ def _objection(units: list[str | None], seen: list[str | None], levels: Floats) 
     if any(seen):
         return None
     if not len(levels):
-        return None if all(units) else "its readings never change, so they show no unit. Pass --unit."
+        return (
+            None
+            if all(units)
+            else "its readings are empty or never change, so they show no unit. Pass --unit."
+        )
     level = float(np.median(levels))
     if level < PER_G[units[0] or "g"] / GRAVITY_TOLERANCE:
         return (
-            "it holds no gravity, so it is linear or filtered acceleration, or another quantity. "
+            f"it holds no gravity{f' in {units[0]}' if units[0] else ''}, so it is linear or filtered "
+            "acceleration, or another quantity. "
             "Export raw acceleration with gravity, or choose other columns with --columns."
         )
     return (

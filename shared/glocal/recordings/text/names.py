@@ -39,7 +39,7 @@ def axis_of(name: str) -> str | None:
 
 def without_axis(name: str) -> tuple[str, ...]:
     """What the three columns of one instrument have in common."""
-    return tuple(word for word in words(name) if word not in _AXES)
+    return tuple(word for word in words(name) if word not in _AXES and not word.startswith("hor"))
 
 
 def place_of(name: str) -> str | None:

@@ -48,11 +48,12 @@ def read_decimals(text: str, separator: str, width: int) -> Floats | None:
 
     closing -= 1
     scales = _POWERS[(ends - marks[closing] - 1) * at_point[closing]]
-    if len(integers) == len(ends):
-        return (integers / scales).reshape(-1, width)
-    values = np.full(len(ends), np.nan)
-    values[lengths > 0] = integers
-    return (values / scales).reshape(-1, width)
+    values: Floats = integers.astype(np.float64)
+    if len(integers) < len(ends):
+        values = np.full(len(ends), np.nan)
+        values[lengths > 0] = integers
+    values /= scales
+    return values.reshape(-1, width)
 
 
 def retain_freed_memory() -> None:

@@ -3,15 +3,16 @@
 import logging
 import math
 from collections.abc import Callable, Generator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from glocal.arrays import Bools, Floats
 from glocal.errors import InputError
-from glocal.recordings.decimals import read_decimals
-from glocal.recordings.layout import Layout, split
+from glocal.recordings.text.decimals import read_decimals
+from glocal.recordings.text.layout import NUMBER, Layout, split
+from glocal.recordings.text.source import Source
 
 log = logging.getLogger(__name__)
 
@@ -23,11 +24,8 @@ _WORDS = {
 
 
 def number(text: str) -> float:
-    try:
-        return float(text)
-    except ValueError:
-        text = text.strip().lower()
-        return _WORDS[text] if text in _WORDS else float(text.replace(",", ".").replace("\u2212", "-"))
+    text = text.strip().lower()
+    return _WORDS[text] if text in _WORDS else float(text.replace("\u2212", "-"))
 
 
 @dataclass(frozen=True)
@@ -49,37 +47,56 @@ class Field:
 
 
 def read_columns(layout: Layout, fields: Sequence[Field]) -> Generator[Floats, None, None]:
-    """Blocks of shape (fields, rows), none empty."""
+    """One block or more, of shape (fields, rows), none empty."""
     line_number = layout.skip_lines + 1
-    earlier = ""
+    earlier, any_rows = "", False
     for block in layout.source.blocks(layout.skip_lines):
         text = block if block.endswith("\n") else _end_last_line(layout, fields, earlier, block)
         columns = _read_quickly(layout, fields, text) if text.strip() else None
-        if columns is not None and all(
-            field.allows(row).all() for field, row in zip(fields, columns, strict=True)
-        ):
-            line_number += columns.shape[1]
-        else:
+        if columns is None:
             columns = _read_carefully(layout, fields, text, line_number)
             line_number += text.count("\n")
-        earlier = block
+        else:
+            line_number += columns.shape[1]
+        earlier, any_rows = block, any_rows or bool(columns.size)
         if columns.size:
             yield columns
+    if not any_rows:
+        raise InputError(f"{layout.source} has no whole row of numbers. Export or copy it again.")
 
 
 def _read_quickly(layout: Layout, fields: Sequence[Field], text: str) -> Floats | None:
     """A row for every line, or None if the text needs care."""
-    indices = [field.index for field in fields]
-    if any(field.parse is not number for field in fields):
-        return None
-    table = read_decimals(text, layout.separator, layout.width)
+    if layout.decimal_comma and layout.separator != ",":
+        text = text.replace(",", ".")
+    plain = all(field.parse is number for field in fields)
+    table = read_decimals(text, layout.separator, layout.width) if plain else None
     if table is None:
-        lines = text.split("\n")[:-1]
-        with suppress(ValueError):
-            table = np.loadtxt(lines, delimiter=layout.separator.strip(" ") or None, comments=None, ndmin=2)
-        if table is None or table.shape != (len(lines), layout.width):
-            return None
-    return None if np.isnan(table[:, 0]).any() else table.T[indices]
+        table = _read_mixed(layout, fields, text.split("\n")[:-1])
+    # A row of bare separators is a blank line, not a sample.
+    if table is None or np.isnan(table[np.isnan(table[:, 0])]).all(axis=1).any():
+        return None
+    columns = table.T[[field.index for field in fields]]
+    return (
+        columns if all(field.allows(row).all() for field, row in zip(fields, columns, strict=True)) else None
+    )
+
+
+def _read_mixed(layout: Layout, fields: Sequence[Field], lines: list[str]) -> Floats | None:
+    """Exponents, quotes, dates and words. Columns of text that nobody reads come out as NaN."""
+    parsers = {field.index: field.parse for field in fields}
+    worded = [at for at, cell in enumerate(layout.first_row) if not NUMBER.fullmatch(cell)]
+    converters: dict[int | str, Callable[[str], float]] = {
+        at: parsers.get(at, lambda _: math.nan) for at in worded
+    }
+    delimiter = layout.separator.strip(" ") or None
+    try:
+        table = np.loadtxt(
+            lines, delimiter=delimiter, comments=None, quotechar='"', converters=converters, ndmin=2
+        )
+    except ValueError:
+        return None
+    return table if table.shape == (len(lines), layout.width) else None
 
 
 def _read_carefully(layout: Layout, fields: Sequence[Field], text: str, first_line: int) -> Floats:
@@ -99,7 +116,7 @@ def _read_carefully(layout: Layout, fields: Sequence[Field], text: str, first_li
 
     columns = np.empty((len(fields), len(rows)))
     for field, column in zip(fields, columns, strict=True):
-        column[:] = [_parse(field, row[field.index]) for row in rows]
+        column[:] = [_parse(field, row[field.index], layout.decimal_comma) for row in rows]
         for bad in np.flatnonzero(~field.allows(column))[:1]:
             raise InputError(
                 f"{layout.source}, line {line_numbers[bad]}, column {field.index + 1}: "
@@ -108,10 +125,10 @@ def _read_carefully(layout: Layout, fields: Sequence[Field], text: str, first_li
     return columns
 
 
-def _parse(field: Field, cell: str) -> float:
+def _parse(field: Field, cell: str, decimal_comma: bool) -> float:
     """Infinity, which no field allows, stands for a cell that cannot be read."""
     try:
-        return field.parse(cell)
+        return field.parse(cell.replace(",", ".") if decimal_comma else cell)
     except ValueError:
         return math.inf
 
@@ -130,8 +147,14 @@ def _end_last_line(layout: Layout, fields: Sequence[Field], earlier: str, block:
             f"{layout.source} is cut short in its last number, {last[-1][:40]!r}. "
             "Copy it again, or delete its last line."
         )
-    log.warning("%s: left out the last line, which has no line end and may be cut short.", layout.source)
+    _warn_of_last_line(layout.source)
     return block[: block.rfind("\n") + 1]
+
+
+@cache
+def _warn_of_last_line(source: Source) -> None:
+    """Once, though a short file is read several times."""
+    log.warning("%s: left out the last line, which has no line end and may be cut short.", source)
 
 
 def _decimals(cell: str) -> int:

@@ -2,12 +2,14 @@
 
 import csv
 import io
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from glocal.errors import InputError
-from glocal.recordings.names import words
-from glocal.recordings.source import Source, check_text
+from glocal.recordings.text.layout import NUMBER
+from glocal.recordings.text.names import words
+from glocal.recordings.text.source import Source, check_text
 
 MAX_SHEET_CHARS = 16 << 20
 MAX_TITLE_ROWS = 30
@@ -31,16 +33,25 @@ def read_text(source: Source) -> str:
     return text
 
 
-def rows_of(source: Source, text: str, separator: str, quoting: int = csv.QUOTE_MINIMAL) -> list[Row]:
+def rows_of(source: Source, text: str, separator: str) -> list[Row]:
     """The rows that hold anything, with their cells stripped."""
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, quoting=quoting)
+    if "\ufffd" in text:
+        raise InputError(f"{source} is not UTF-8 text. Save it as CSV in UTF-8.")
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     try:
         rows = [Row(f"{source}, line {reader.line_num}", [cell.strip() for cell in row]) for row in reader]
     except csv.Error as error:
         raise InputError(f"{source}, line {reader.line_num}: {error}. Save it again as CSV.") from None
-    if any("\ufffd" in cell for row in rows for cell in row.cells):
-        raise InputError(f"{source} is not UTF-8 text. Save it as CSV in UTF-8.")
+    for row in rows:
+        if any(separator in cell.partition("\n")[2] for cell in row.cells):
+            raise InputError(f"{row.place}: a quote runs over the rows up to here. Close or remove it.")
     return [row for row in rows if any(row.cells)]
+
+
+def decimal(cell: str) -> float | None:
+    """A number as it is typed, with a point or a comma; None if it is not one, or is beyond any clock."""
+    value = float(cell.replace(",", ".").replace("\u2212", "-")) if NUMBER.fullmatch(cell) else math.inf
+    return value if abs(value) < 1e10 else None
 
 
 def key(name: str) -> str:
@@ -66,8 +77,8 @@ def read_sheet(source: Source, text: str, is_header: Callable[[list[str]], bool]
         return None
     separator, above = found
     rows = rows_of(source, text, separator)[above:]
-    if not rows or any("\n" in cell and separator in cell for row in rows for cell in row.cells):
-        raise InputError(f"{source} has a quote that runs over several rows. Close or remove it.")
+    if not rows:
+        return None
     width = len(rows[0].cells)
     for row in rows:
         if any(row.cells[width:]):

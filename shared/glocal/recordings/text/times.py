@@ -42,6 +42,12 @@ def undated_seconds(text: str) -> float:
     return 3600 * hour + 60 * int(found["minute"]) + _seconds(found)
 
 
+def stated_zone_s(notes: str) -> float | None:
+    """Seconds ahead of UTC, from a note such as `Time Zone,GMT -04`."""
+    found = re.search(r"Time Zone\W{1,3}(?:GMT|UTC) ?([+-])(\d\d?)(?::?(\d\d))?", notes)
+    return float(f"{found[1]}{3600 * int(found[2]) + 60 * int(found[3] or 0)}") if found else None
+
+
 def _seconds(found: re.Match[str]) -> float:
     return float(f"{found['second']}.{found['fraction'] or 0}")
 

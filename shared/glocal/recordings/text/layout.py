@@ -9,14 +9,18 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 from glocal.errors import InputError
-from glocal.recordings.names import axis_of
-from glocal.recordings.source import NotARecordingError, Source, check_text
-from glocal.recordings.times import is_time
+from glocal.recordings.text.names import axis_of
+from glocal.recordings.text.source import NotARecordingError, Source, check_text
+from glocal.recordings.text.times import is_time
 
 SEPARATORS = ("\t", ";", ",", "|", " ")
 """In order of preference: a table with semicolons may also hold decimal commas, and any may hold spaces."""
 
 NUMBER = re.compile(r"[-+\u2212]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
+_DECIMAL_COMMA = re.compile(r"[-+\u2212]?(0,\d+|\d{4,},\d+|\d+,(\d{1,2}|\d{4,}))([eE][-+]?\d+)?")
+"""A comma that cannot be a separator of thousands."""
+
+MAX_NOTE_ROWS = 200
 MAX_HEADER_ROWS = 4
 SAMPLED_ROWS = 9
 
@@ -27,6 +31,7 @@ class Layout:
     separator: str
     """A space stands for any run of blanks."""
 
+    decimal_comma: bool
     notes: str
     """The text above the header."""
 
@@ -45,7 +50,7 @@ class Layout:
 
     def name_of(self, index: int) -> str:
         """A column's name, or else its number from 1."""
-        return self.names[index] if index < len(self.names) else str(index + 1)
+        return self.names[index] if self.names else str(index + 1)
 
 
 def split(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
@@ -67,28 +72,43 @@ def read_layout(source: Source) -> Layout:
     check_text(source, head)
     lines = head.split("\n")
     separator, width = _shape(source, lines)
+    above, first_row = _rows_above_table(lines, separator, width)
 
+    filled = [number for number, row in enumerate(above) if any(row)][-MAX_HEADER_ROWS:]
+    names, units = _header([above[number] for number in filled])
+    if names and (any(names[width:]) or any(first_row[len(names) :])):
+        raise InputError(f"{source} names {len(names)} columns, but its rows have {width}. Export it again.")
+
+    body = "\n".join(lines[len(above) :])
+    decimal_comma = (separator != "," or '"' in body) and any(
+        _DECIMAL_COMMA.fullmatch(cell.strip())
+        for row in split([line for line in body.split("\n") if "," in line], separator)
+        for cell in row
+    )
+    notes = "\n".join(lines[: filled[-1] if names else len(above)])
+    padding = ("",) * width
+    names, units = ((names + padding)[:width], (units + padding)[:width]) if names else ((), ())
+    return Layout(source, separator, decimal_comma, notes, names, units, len(above), tuple(first_row))
+
+
+def _rows_above_table(lines: list[str], separator: str, width: int) -> tuple[list[list[str]], list[str]]:
+    """The notes and the header, and the first whole row below them."""
     above: list[list[str]] = []
+    # Numbers above a line that names the axes are notes, such as a calibration.
+    header = next((number for number, line in enumerate(lines[:MAX_NOTE_ROWS]) if _names_axes(line)), -1)
     for cells in split(lines, separator):
         row = [cell.strip() for cell in cells]
-        if len(row) == width and _is_data(row):
+        if len(above) > header and len(row) == width and _is_data(row):
             break
         above.append(row)
     # A damaged first row belongs to the table, where it is reported, and not to the notes.
-    start = len(above)
-    while start and _is_data(above[start - 1]):
-        start -= 1
+    while above and _is_data(above[-1]):
+        del above[-1]
+    return above, (row + [""] * width)[:width]
 
-    filled = [number for number in range(start) if any(above[number])][-MAX_HEADER_ROWS:]
-    while filled and sum(map(bool, above[filled[0]])) < 3:
-        del filled[0]
-    names, units = _header([above[number] for number in filled])
-    notes = "\n".join(lines[: filled[-1] if names else start])
-    if names and not (len(names) <= width + 1 or names[width:] == ("",) * (len(names) - width)):
-        raise InputError(f"{source} names {len(names)} columns, but its rows have {width}. Export it again.")
-    if names and any(row[len(names) :]):
-        raise InputError(f"{source} names {len(names)} columns, but its rows have {width}. Export it again.")
-    return Layout(source, separator, notes, names, units, start, tuple(row))
+
+def _names_axes(line: str) -> bool:
+    return "z" in line.lower() and {"x", "y", "z"} <= set(map(axis_of, re.split(r"[,;\t]", line)))
 
 
 def _shape(source: Source, lines: list[str]) -> tuple[str, int]:
@@ -99,8 +119,8 @@ def _shape(source: Source, lines: list[str]) -> tuple[str, int]:
         widths = Counter(len(row) for row in rows if len(row) >= 3 and _is_data(row))
         if widths and 2 * widths.total() >= len(rows) - MAX_HEADER_ROWS:
             return separator, widths.most_common(1)[0][0]
-    if any({"x", "y", "z"} <= set(map(axis_of, re.split(r"[,;\t]", line))) for line in lines[:200]):
-        raise InputError(f"{source} has a header but no rows of numbers. Export it again.")
+    if any(map(_names_axes, lines[:MAX_NOTE_ROWS])):
+        raise InputError(f"{source} has a header but no rows of plain numbers. Export it again.")
     raise NotARecordingError(
         f"{source} is not a recording: it holds no table with three columns of numbers. "
         "Export raw acceleration as CSV."
@@ -115,17 +135,15 @@ def _is_data(row: list[str]) -> bool:
 
 def _header(rows: list[list[str]]) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """The names and the units, from the rows just above the numbers."""
-    if not rows:
+    full = [at for at, row in enumerate(rows) if sum(map(bool, row)) >= 3]
+    if not full:
         return (), ()
-    axes = [sum(axis_of(cell) is not None for cell in row) for row in rows]
-    position = max(range(len(rows)), key=lambda at: (axes[at], at))
+    position = max(full, key=lambda at: (sum(axis_of(cell) is not None for cell in rows[at]), at))
     names = rows[position]
-    if sum(map(bool, names)) < 3:
-        return (), ()
     padded = [(row + [""] * len(names))[: len(names)] for row in rows]
     if position and len(set(filter(None, names))) < sum(map(bool, names)):
         # Repeated names are told apart by the row above, whose merged cells are saved as blanks.
-        groups = accumulate(padded[position - 1], lambda left, cell: cell or left)
+        groups: Iterator[str] = accumulate(padded[position - 1], lambda left, cell: cell or left)
         names = [f"{group} {name}".strip() for group, name in zip(groups, names, strict=True)]
     return tuple(names), tuple(
         " ".join(row[at] for row in padded[position + 1 :]) for at in range(len(names))

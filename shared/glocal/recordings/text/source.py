@@ -4,7 +4,7 @@ import gzip
 import io
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePath
@@ -56,7 +56,7 @@ class Source:
             # Devices write notes in any encoding above their numbers.
             yield stack.enter_context(io.TextIOWrapper(raw, encoding="utf-8-sig", errors="replace"))
 
-    def blocks(self, skip_lines: int = 0) -> Iterator[str]:
+    def blocks(self, skip_lines: int = 0) -> Generator[str, None, None]:
         """The text in whole lines. The first blocks are small, so that a look at the head costs little."""
         with self.open() as stream:
             for _ in range(skip_lines):

@@ -1,0 +1,54 @@
+"""A synthetic walk, saved in the ways that devices save theirs."""
+
+import zipfile
+
+import numpy as np
+
+from glocal.recordings import ReadOptions, open_recording
+from glocal.samples import Samples
+from glocal_sim.synthetic import synthetic_wearer
+
+G = 9.80665
+
+
+def walk(rate_hz=100, seconds=40):
+    """Times, and one sensor's (n, 3) acceleration in g."""
+    samples = synthetic_wearer(1, seconds / 60, ["trunk"], rate_hz)
+    return samples.time_s, samples.accel_g[:, 2].astype(float).round(4)
+
+
+def save(path, header, row, rate_hz=100, seconds=40):
+    """Write `row(t, x, y, z)` for each sample of the walk."""
+    time_s, accel_g = walk(rate_hz, seconds)
+    rows = [row(t, *axes) for t, axes in zip(time_s.tolist(), accel_g.tolist(), strict=True)]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("\n".join([header, *rows] if header else rows) + "\n", encoding="utf-8")
+    return path
+
+
+def plain(t, x, y, z):
+    return f"{t:.6f},{x:.4f},{y:.4f},{z:.4f}"
+
+
+def read(path, **options):
+    """A recording and all its samples."""
+    recording = open_recording(path, ReadOptions(**options))
+    return recording, Samples.concatenate(recording.chunks())
+
+
+def daphnet_text(seed=0, minutes=0.5):
+    samples = synthetic_wearer(seed, minutes)
+    cells = np.column_stack([samples.time_s * 1000, samples.accel_g.reshape(-1, 9) * 1000, samples.label + 1])
+    return "".join(" ".join(map(str, row)) + "\n" for row in cells.astype(int).tolist())
+
+
+def daphnet_zip(path, recording=None):
+    """Synthetic recordings in the folders of UCI's download."""
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("dataset_fog_release/dataset/S01R01.txt", recording or daphnet_text(1))
+        archive.writestr("dataset_fog_release/dataset/S02R01.txt", daphnet_text(2))
+        archive.writestr("dataset_fog_release/README.txt", "About the data\n")
+        archive.writestr("dataset_fog_release/doc/empty.txt", "")
+        archive.writestr("dataset_fog_release/scripts/thresholds.txt", "1 2 3\n4 5 6\n")
+        archive.writestr("__MACOSX/dataset_fog_release/dataset/._S01R01.txt", "\0\5")
+    return path

@@ -1,0 +1,85 @@
+import pickle
+import shutil
+import zipfile
+
+import pytest
+
+from glocal.errors import InputError
+from glocal.recordings import ReadOptions, describe_patients, find_recordings, open_recording
+from glocal_sim.synthetic import synthetic_wearer, write_recording
+from tests.exports import G, daphnet_zip, save
+
+
+def write(folder, *names):
+    for name in names:
+        (folder / name).parent.mkdir(exist_ok=True)
+        write_recording(folder / name, synthetic_wearer(0, 0.1))
+
+
+@pytest.mark.parametrize("unpacked", [False, True])
+def test_uci_download_gives_its_recordings_and_nothing_else(tmp_path, caplog, unpacked):
+    path = daphnet_zip(tmp_path / "daphnet.zip")
+    if unpacked:
+        with zipfile.ZipFile(path) as archive:
+            archive.extractall(path := tmp_path / "unpacked")
+    found = pickle.loads(pickle.dumps(find_recordings([path])))
+    assert [(each.patient, sum(map(len, each.chunks()))) for each in found] == [("S01", 1920), ("S02", 1920)]
+    assert not caplog.records
+
+
+def test_cut_zip_is_refused(tmp_path):
+    path = daphnet_zip(tmp_path / "daphnet.zip")
+    path.write_bytes(path.read_bytes()[:5000])
+    with pytest.raises(InputError, match="cannot be unpacked"):
+        find_recordings([path])
+
+
+def test_each_file_counts_once_under_a_name_of_its_own(tmp_path):
+    write(tmp_path, "Q_1.CSV", "on/P_1.csv", "off/P_1.csv")
+    found = find_recordings([tmp_path / "Q_1.CSV", tmp_path, tmp_path / "on/../on"])
+    assert len({each.name for each in found}) == 3
+    assert describe_patients(found) == "Found 2 patients in 3 recordings: P (2), Q (1)."
+
+
+def test_other_files_in_a_folder_are_skipped_aloud_but_a_broken_recording_is_not(tmp_path, caplog):
+    write(tmp_path, "P_1.csv")
+    (tmp_path / "notes.txt").write_text("Recorded in May.\n")
+    (tmp_path / "labels.csv").write_text("start_s,end_s,label\n1,2,1\n")
+    (tmp_path / "elan.txt").write_text("FOG\t\t1.0\t2.0\t1.0\tx\n")
+    assert len(find_recordings([tmp_path])) == 1
+    assert caplog.text.count("Skipped") == 3
+    (tmp_path / "P_2.csv").touch()
+    with pytest.raises(InputError, match=r"P_2\.csv is empty"):
+        find_recordings([tmp_path])
+
+
+def test_folder_must_hold_the_number_of_recordings_asked_for(tmp_path):
+    with pytest.raises(InputError, match="no recordings"):
+        find_recordings([tmp_path])
+    write(tmp_path, "P_1.csv", "P_2.csv")
+    with pytest.raises(InputError, match="holds 2 recordings"):
+        open_recording(tmp_path)
+
+
+def test_sensor_option_chooses_among_named_sensors(tmp_path):
+    write(tmp_path, "P_1.csv")
+    assert open_recording(tmp_path, ReadOptions(sensor="thigh")).sensors == ("thigh",)
+
+
+def test_cohort_patients_come_from_the_metadata_or_are_flagged(tmp_path):
+    root = tmp_path / "download"
+    for name in ("003e5", "0a1b2"):
+        save(
+            root / "train/tdcsfog" / f"{name}.csv",
+            "Time,AccV,AccML,AccAP,StartHesitation,Turn,Walking",
+            lambda t, x, y, z: f"{round(t * 128)},{y * G},{z * G},{x * G},0,0,0",
+            rate_hz=128,
+            seconds=5,
+        )
+    assert "No metadata names the patient of 2 files" in describe_patients(find_recordings([root]))
+
+    rows = "Id,Subject,Visit,Test,Medication\n003e5,07285e,3,2,on\n0a1b2,07285e,4,1,off\n"
+    (root / "tdcsfog_metadata.csv").write_text(rows)
+    for path in (root, root / "train/tdcsfog", shutil.make_archive(tmp_path / "all", "zip", root)):
+        found = [(each.patient, each.visit, each.condition) for each in find_recordings([path])]
+        assert found == [("07285e", "3", "on"), ("07285e", "4", "off")]

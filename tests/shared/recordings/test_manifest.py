@@ -1,0 +1,112 @@
+import numpy as np
+import pytest
+
+from glocal.errors import InputError
+from glocal.features.resampling import resample
+from glocal.recordings import find_recordings
+from glocal.samples import FREEZE, NO_FREEZE, UNKNOWN, Samples
+from tests.exports import plain, read, save
+
+HEADER = "patient,visit,condition,file,sensor,labels,offset"
+
+
+@pytest.fixture
+def study(tmp_path):
+    for name, rate_hz in (("a", 100), ("b", 50), ("c", 64)):
+        save(tmp_path / "raw" / f"{name}.csv", "t,x,y,z", plain, rate_hz, seconds=60)
+    (tmp_path / "labels.csv").write_text("start_s,end_s,label\n5,30,reviewed\n10,12,freeze\n")
+
+    def manifest(*rows, header=HEADER):
+        (path := tmp_path / "study.csv").write_text("\n".join([header, *rows]))
+        return path
+
+    return manifest
+
+
+@pytest.mark.parametrize("offset_s", [7.3, -7.3, 1 / 128])
+def test_files_of_different_rates_and_offsets_become_one_recording(study, tmp_path, offset_s):
+    path = study("P1,1,on,raw/a.csv,ankle,labels.csv,", f"P1,1,on,raw\\b.csv,Trunk,,{offset_s}")
+    recording, joined = read(path)
+    assert (recording.patient, recording.visit, recording.condition) == ("P1", "1", "on")
+    assert (recording.rate_hz, recording.sensors) == (64, ("ankle", "trunk"))
+    np.testing.assert_allclose(np.diff(joined.time_s), 1 / 64)
+
+    for place, name, sensor, shift_s in ((0, "a", "ankle", 0), (2, "b", "trunk", offset_s)):
+        alone, _ = read(tmp_path / "raw" / f"{name}.csv", sensor=sensor)
+        expected = Samples.concatenate(resample(alone.chunks(), alone.rate_hz))
+        present = joined[~np.isnan(joined.accel_g[:, place, 0])]
+        np.testing.assert_allclose(present.time_s, expected.time_s + shift_s, atol=0.52 / 64)
+        np.testing.assert_allclose(present.accel_g[:, place], expected.accel_g[:, place], atol=1e-5)
+    at = np.searchsorted(joined.time_s, [4, 6, 11, 31])
+    assert joined.label[at].tolist() == [UNKNOWN, NO_FREEZE, FREEZE, UNKNOWN]
+
+
+def test_gap_in_one_file_leaves_the_other_sensor_running(study, tmp_path):
+    save(tmp_path / "raw/b.csv", "t,x,y,z", lambda t, *a: plain(t + 10 * (t > 20), *a))
+    joined = read(study("P1,,,raw/a.csv,ankle", "P1,,,raw/b.csv,thigh"))[1]
+    during = joined[(joined.time_s > 20.1) & (joined.time_s < 29.9)]
+    assert len(during) == 627
+    assert np.isfinite(during.accel_g[:, 0]).all()
+    assert np.isnan(during.accel_g[:, 1]).all()
+
+
+def test_dated_files_are_joined_by_their_dates(study, tmp_path):
+    for name, start_s in (("a", 15), ("b", 10)):
+
+        def row(t, x, y, z, start_s=start_s):
+            return f"2024-01-02 10:00:{start_s + t:06.3f},{x},{y},{z}"
+
+        save(tmp_path / f"raw/{name}.csv", "", row)
+    joined = read(study("P1,,,raw/a.csv,ankle", "P1,,,raw/b.csv,thigh"))[1]
+    assert joined.time_s[np.isfinite(joined.accel_g[:, :2, 0]).argmax(axis=0)].tolist() == [5, 0]
+
+
+def test_trials_of_one_sensor_stay_apart(study):
+    found = find_recordings(
+        [study("P2,1,off,raw/c.csv,trunk", "P1,1,on,raw/a.csv,trunk", "P1,1,on,raw/b.csv,trunk")]
+    )
+    assert [(each.name, each.rate_hz) for each in found] == [
+        ("P1_1_on_a", 100),
+        ("P1_1_on_b", 50),
+        ("P2_1_off", 64),
+    ]
+
+
+def test_folder_with_a_manifest_is_read_through_it(study, tmp_path):
+    study("P1;raw/a.csv;ankle;0,5", header="Study 7\n\nPatient;File;Sensor;Offset (s)")
+    (recording,) = find_recordings([tmp_path])
+    assert (recording.patient, next(recording.chunks()).time_s[0]) == ("P1", 0.5)
+
+
+def test_tiers_can_be_named_in_the_manifest(study, tmp_path):
+    (tmp_path / "elan.txt").write_text("Seen\t\t0.0\t9.0\t\nLeft\t\t1.0\t2.0\t\nRight\t\t4.0\t5.0\t\n")
+    path = study(
+        "P1,raw/c.csv,ankle,elan.txt,Left|Right,Seen",
+        header="patient,file,sensor,labels,frozen_tier,reviewed_tier",
+    )
+    assert np.bincount(read(path)[1].label + 1)[1:].tolist() == [7 * 64, 2 * 64]
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ([], "lists no files"),
+        ([",1,on,raw/a.csv,ankle"], "line 2: the patient is empty"),
+        (["P1,1,on,raw/none.csv,ankle"], "line 2: Cannot read"),
+        (["P1,1,on,raw/a.csv,wrist"], "line 2: 'wrist' is not a sensor"),
+        (["P1,1,on,raw/a.csv,ankle,,soon"], "line 2: the offset 'soon'"),
+        (["P1,1,on,raw/a.csv,ankle", "P2,1,on,raw/a.csv,ankle"], "line 3 repeats"),
+        (["P1,,,raw/a.csv,ankle", "P1,,,raw/b.csv,trunk", "P1,,,raw/c.csv,trunk"], "a sensor twice"),
+        (["P1,,,raw/a.csv,ankle,labels.csv", "P1,,,raw/b.csv,trunk,other.csv"], "2 label files"),
+        (["P1,,,raw/a.csv,ankle", "P1,,,raw/b.csv,trunk,,1000"], "share no time"),
+        (["P1,,,raw/a.csv,ankle,labels.csv,1000"], "miss its samples"),
+    ],
+)
+def test_mistake_is_named(study, rows, message):
+    with pytest.raises(InputError, match=message):
+        read(study(*rows))
+
+
+def test_misspelt_column_is_not_ignored(study):
+    with pytest.raises(InputError, match="Did you mean 'offset'"):
+        read(study("P1,raw/a.csv,ankle,5", header="patient,file,sensor,ofset"))
