@@ -119,7 +119,7 @@ class Intake:
 
     def _store(self, name: str, upload: Upload) -> None:
         [(sequence, stored)] = self._db.rows("SELECT sequence, upload FROM gateways WHERE name = ?", name)
-        if upload.sequence <= sequence:
+        if upload.sequence != sequence + 1:
             return  # late or doubled; the receipt tells a live sender which number to use
         data = upload.contribution
         vectors = unpack_contribution(data, self._method)

@@ -104,9 +104,10 @@ def test_a_replayed_or_borrowed_receipt_is_not_believed(hub):
 
 
 def test_a_late_upload_does_not_replace_a_newer_one(hub):
+    hub.ask("P1", Upload(1, packed(1)))
     hub.ask("P1", Upload(2, packed(2)))
     hub.work()
-    for sequence in (1, 2):
+    for sequence in (1, 2, 2**53):
         assert hub.ask("P1", Upload(sequence, packed(1))).upload == digest(packed(2))
     assert hub.ask("P1", Upload(3, packed(2))).sequence == 3
     assert hub.status().models[0].stage == "released"
@@ -216,7 +217,7 @@ def test_a_withdrawal_overrides_holds_and_pins_but_spares_what_it_did_not_shape(
     assert (set(offline.state.models), offline.state.pin) == ({replacement}, None)
     assert hub.status().held
 
-    assert hub.ask("leaves", Upload(99, packed(2))).withdrawn
+    assert all(hub.ask("leaves", Upload(sequence, packed(2))).withdrawn for sequence in (1, 2))
     hub.ask("leaves", Hello(Health("1.0", (), 1)))
     assert [gateway.name for gateway in hub.status().gateways] == ["early", "offline"]
     left = stored_bytes(hub.state)

@@ -64,7 +64,7 @@ def test_a_model_that_has_learnt_nothing_is_not_released(hub):
     hub.ask("P1", Upload(1, packed(1)))
     good = retrain(hub.db).model
     with pytest.raises(GlocalError, match="not released"):
-        check(good.onnx, {"P1": replace(contribution(1), label=1 - contribution(1).label)}, ["P1"])
+        check(good.onnx, [replace(contribution(1), label=1 - contribution(1).label)])
     hub.work()
 
     half = contribution(1)[: DEFAULT.max_vectors // 6]

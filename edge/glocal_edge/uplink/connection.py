@@ -79,10 +79,14 @@ class Uplink:
 
         Raises `LinkError` with the cause if time runs out, or if the hub refuses the outbox.
         """
-        settled = threading.Event()
+        settled, answers = threading.Event(), self._conversation.answers
         self._post(partial(self._ask, settled))
         if not settled.wait(timeout_s):
-            raise LinkError(self._link.last_error or self._fault or self._silence())
+            busy = (
+                f"The hub answers, but has not finished in {timeout_s:g} s. Try again, or see the hub's log."
+            )
+            waiting = busy if self._conversation.answers > answers else self._silence()
+            raise LinkError(self._link.last_error or self._fault or waiting)
         if refusal := self._conversation.refusal:
             raise LinkError(f"The hub refused the upload. {refusal}")
 

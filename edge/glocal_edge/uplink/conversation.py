@@ -61,7 +61,6 @@ class Conversation:
         self._delivered: str | None = None
         self._unanswered: OrderedDict[str, AnyRequest] = OrderedDict()
         self._refused: tuple[bytes, str] | None = None
-        self._noted: tuple[str | None, str | None] | None = None
         self._reported: Health | None = None
         self._hello_at_s = 0.0
         self._retry_at_s = 0.0
@@ -159,9 +158,8 @@ class Conversation:
             if not (self.receipt and self.receipt.withdrawn):
                 self._state.confirm_withdrawal()
                 log.info("The hub has erased the contribution of %s and will take no other.", self._name)
-        elif (noted := (receipt.upload, self.refusal)) != self._noted:
-            self._state.acknowledge(*noted)
-            self._noted = noted
+        else:
+            self._state.acknowledge(receipt.upload, self.refusal)
         # Answers to earlier messages are now out of date.
         while self._unanswered.popitem(last=False)[0] != receipt.answers:
             pass

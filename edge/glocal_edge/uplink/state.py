@@ -29,7 +29,7 @@ class UplinkState(Protocol):
         """The newest packed contribution. Keep it once acknowledged: a restored hub needs it again."""
 
     def acknowledge(self, upload_digest: str | None, refusal: str | None) -> None:
-        """Note which upload the hub holds, and why it refused the outbox if it did."""
+        """After every receipt: which upload the hub holds, and why it refused the outbox if it did."""
 
     def is_withdrawn(self) -> bool:
         """Whether the wearer has asked to be forgotten, or `confirm_withdrawal` was ever called."""

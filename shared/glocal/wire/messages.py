@@ -61,7 +61,7 @@ class Hello(Request, frozen=True):
 
 class Upload(Request, frozen=True):
     sequence: Count
-    """One more than in the latest receipt. The hub keeps an upload only if this rises."""
+    """One more than in the latest receipt. The hub ignores any other, as late or doubled."""
 
     contribution: bytes
     """Encoded `Vectors`."""
