@@ -22,20 +22,22 @@ STRENGTHS = (0.0, 0.25, 0.5)
 """Shares of the fitted residual to try. One visit's labels do not hold in full for the next."""
 
 MIN_GAIN = 0.02
+CLASS_SHARES = np.array([0.65, 0.35])
+"""Not frozen, and frozen. With equal shares, corrections buy catches with needless cues."""
 
 # The cost of a threshold, counted in false cues.
-MISS_COST = 4.0
-NEEDLESS_COST_PER_S = 0.05
+MISS_COST = 3.0
+NEEDLESS_COST_PER_S = 0.15
 STEP_COST = 2.0
 
 
 def _weigh(y: Floats, weight: Floats) -> Floats:
-    """Classes count alike, unless one has only a few seconds."""
-    totals = np.bincount(y > 0, weight, 2)
-    return np.asarray(weight * (weight.sum() / 2 / (totals + 10))[(y > 0).astype(int)])
+    """Each class has its share, unless it has only a few seconds."""
+    frozen = (y > 0).astype(int)
+    return np.asarray(weight * (weight.sum() * CLASS_SHARES / (np.bincount(frozen, weight, 2) + 10))[frozen])
 
 
-RECIPE = Recipe(48, _weigh, fixed=(1.5, 0.05))
+RECIPE = Recipe(48, _weigh, fixed=(0.5, 0.15))
 
 
 def personalise(model: Scorer, windows: Windows) -> Correction:
