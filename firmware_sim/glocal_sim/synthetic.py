@@ -111,12 +111,13 @@ def _freeze(rng: np.random.Generator, duration_s: float) -> Bout:
 def _blend(time_s: Floats, ends_s: Floats, levels: Sequence[float]) -> Floats:
     """Each bout's level, with a ramp across every boundary."""
     knots_s = (ends_s[:-1, None] + np.array([-BLEND_S, BLEND_S]) / 2).ravel()
-    return np.interp(time_s, knots_s, np.repeat(levels, 2)[1:-1])
+    blended: Floats = np.interp(time_s, knots_s, np.repeat(levels, 2)[1:-1])
+    return blended
 
 
 def _wander(rng: np.random.Generator, time_s: Floats) -> Floats:
     """A slow, irregular drift between -1 and 1."""
-    drift: Floats = np.zeros_like(time_s)
+    drift = np.zeros_like(time_s)
     for frequency_hz, phase in rng.uniform([0.03, 0], [0.4, 2 * np.pi], (3, 2)):
         drift += np.sin(2 * np.pi * frequency_hz * time_s + phase) / 3
     return drift

@@ -185,7 +185,7 @@ def _read_clock(
 ) -> Clock:
     written = field.parse is not number
     ticks_per_s = ticks_per_s or (1.0 if written else _stated_ticks(layout, field.index))
-    ticks_per_s = ticks_per_s or _unix_ticks_per_s(head[0]) or _guess_ticks(layout, field, head, given_hz)
+    ticks_per_s = ticks_per_s or _guess_ticks(layout, field, head, given_hz)
     measured_hz = sampling_rate(head / ticks_per_s) or 0.0
     clock = Clock(_tidy(measured_hz), field, ticks_per_s, zero=float(head[0]) if written else 0.0)
 
@@ -216,6 +216,9 @@ def _unix_ticks_per_s(reading: float) -> float | None:
 def _guess_ticks(layout: Layout, field: Field, head: Floats, given_hz: float | None) -> float:
     """Units of time are a thousand apart, so only one gives a likely rate. A step of 1 may count samples."""
     per_tick = sampling_rate(head, gap=0.0) or 0.0
+    # Microseconds since boot pass through the range of Unix seconds, but with steps of hours.
+    if (unix_ticks := _unix_ticks_per_s(head[0])) and per_tick * unix_ticks > 0.01:
+        return unix_ticks
     for ticks, fastest_hz in ((1.0, MAX_RATE_HZ), (1e3, 900), (1e6, 900), (1e9, 900)):
         if 2 < per_tick * ticks < fastest_hz:
             return ticks

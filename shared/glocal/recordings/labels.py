@@ -87,14 +87,18 @@ def align(intervals: Intervals, video_marks_s: Sequence[float], device_marks_s: 
 
 
 def label_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a click command the label flags, which reach it as `labels: Path | None` and `tiers: Tiers`."""
-
-    @click.option(
+    """Give a click command `--labels`, which reaches it as `labels: Path | None`, and the tier flags."""
+    return click.option(
         "--labels",
         type=click.Path(path_type=Path),
         metavar="FILE",
         help="Intervals as CSV (start_s,end_s,label) or ELAN's tab-delimited export.",
-    )
+    )(tier_options(command))
+
+
+def tier_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a click command the tier flags, which reach it as `tiers: Tiers`."""
+
     @click.option("--frozen-tier", multiple=True, metavar="NAME", help="A tier that marks freezes.")
     @click.option("--reviewed-tier", multiple=True, metavar="NAME", help="A tier that marks reviewed time.")
     @click.option("--uncertain-tier", multiple=True, metavar="NAME", help="A tier that marks doubtful time.")

@@ -69,3 +69,10 @@ def test_gap_survives_a_clock_of_whole_seconds(tmp_path):
     path = save(tmp_path / "a.csv", "time (s),x,y,z", lambda t, *a: plain(int(t) + 7 * (t >= 20), *a))
     steps_s = np.diff(read(path, sensor="trunk", rate_hz=100)[1].time_s)
     np.testing.assert_allclose(steps_s, 0.01 + 7 * (np.arange(3999) == 1999))
+
+
+@pytest.mark.parametrize("ticks_per_s", [10**6, 10**9])
+def test_time_since_boot_is_not_taken_for_unix_time(tmp_path, ticks_per_s):
+    path = save(tmp_path / "a.csv", "t,x,y,z", lambda t, *a: plain(round((1500 + t) * ticks_per_s), *a))
+    recording, samples = read(path, sensor="trunk")
+    assert (recording.rate_hz, recording.start_utc, samples.time_s[0]) == (100, None, 1500)

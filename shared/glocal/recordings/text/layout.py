@@ -59,9 +59,8 @@ def split(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
         if separator == " ":
             yield line.split()
         elif '"' in line:
-            yield next(
-                csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True)
-            )
+            bounded = line[: csv.field_size_limit()]
+            yield next(csv.reader([bounded], delimiter=separator, skipinitialspace=True))
         else:
             yield line.split(separator)
 
@@ -145,6 +144,5 @@ def _header(rows: list[list[str]]) -> tuple[tuple[str, ...], tuple[str, ...]]:
         # Repeated names are told apart by the row above, whose merged cells are saved as blanks.
         groups: Iterator[str] = accumulate(padded[position - 1], lambda left, cell: cell or left)
         names = [f"{group} {name}".strip() for group, name in zip(groups, names, strict=True)]
-    return tuple(names), tuple(
-        " ".join(row[at] for row in padded[position + 1 :]) for at in range(len(names))
-    )
+    units = (" ".join(row[at] for row in padded[position + 1 :]) for at in range(len(names)))
+    return tuple(names), tuple(units)
