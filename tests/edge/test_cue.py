@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 import threading
-from contextlib import closing, suppress
+from contextlib import closing
 from datetime import date, timedelta
 
 import psutil
@@ -17,6 +17,7 @@ from glocal_edge.outputs import CueSettings, SyncSettings, open_cue, open_sync_b
 from glocal_edge.outputs.json_lines import MAX_BACKLOG, JsonLines
 from glocal_edge.outputs.switch import Switch
 from glocal_sim.processes import wait_until
+from tests.liveness import is_alive
 
 STUBBORN = """
 import os, pathlib, signal, sys, time
@@ -42,11 +43,6 @@ def printed(capfd):
 def started_family(pid_file):
     pid = wait_until(lambda: pid_file.exists() and pid_file.read_text(), "the command to start")
     return [psutil.Process(int(pid)), *psutil.Process(int(pid)).children()]
-
-
-def is_alive(process):
-    with suppress(psutil.NoSuchProcess):
-        return process.status() != psutil.STATUS_ZOMBIE
 
 
 def test_the_last_line_turns_the_cue_off(capfd):
