@@ -7,6 +7,11 @@ from glocal.features.windows import HOP_S
 from glocal.samples import SENSORS
 
 
+def share_of_newest(age: Ints) -> Floats:
+    """The newest window's share in a plain mean over a sensor's unbroken run. 1 forgets the past."""
+    return 1 / np.maximum(age, 1, dtype=np.float32)[..., None]
+
+
 class Memory:
     """Exponential means with a time constant for each column. Each starts as a plain mean, with no bias."""
 
@@ -14,9 +19,9 @@ class Memory:
         self._rates = np.asarray(-np.expm1(-HOP_S / np.array(time_constants_s)), np.float32)
         self._means = np.zeros((len(SENSORS), len(time_constants_s)), np.float32)
 
-    def follow(self, values: Floats, age: Ints, sensors: Bools) -> Floats:
-        """The means after each row of values (n, chosen sensors, columns). Age 0 or 1 forgets the past."""
-        rates = np.maximum(1 / np.maximum(age, 1, dtype=np.float32)[..., None], self._rates)
+    def follow(self, values: Floats, share: Floats, sensors: Bools | slice) -> Floats:
+        """The means after each row of values (n, chosen sensors, columns)."""
+        rates = np.maximum(share, self._rates)
         means = rates * values
         previous = self._means[sensors]
         # A loop, so that rounding is the same however the stream is cut.
