@@ -108,18 +108,22 @@ def find_mosquitto() -> str | None:
     return shutil.which("mosquitto", path=os.pathsep.join(folders))
 
 
+def require_mosquitto() -> str:
+    if program := find_mosquitto():
+        return program
+    raise GlocalError("Mosquitto is not installed. On Debian or Ubuntu, run: sudo apt install mosquitto")
+
+
 @contextmanager
 def configured_mosquitto(config: Path, port: int, log: Path) -> Iterator[Process]:
     """Mosquitto with that configuration, once it listens on the port."""
-    if not (program := find_mosquitto()):
-        raise GlocalError("Mosquitto is not installed. On Debian or Ubuntu, run: sudo apt install mosquitto")
-    with running([program, "-c", str(config)], log) as process:
+    with running([require_mosquitto(), "-c", str(config)], log) as process:
         wait_until(lambda: is_listening(port), "Mosquitto to listen", alive={process: log})
         yield process
 
 
-def write_open_config(folder: Path, port: int, persistent: bool = False) -> Path:
-    """Configure a Mosquitto for anyone on loopback, with its stock limits."""
+def write_open_config(folder: Path, port: int, settings: str = "") -> Path:
+    """Configure a Mosquitto for anyone on loopback, with its stock settings but for those given."""
     folder.mkdir(parents=True, exist_ok=True)
     lines = [
         f"listener {port} 127.0.0.1",
@@ -128,16 +132,15 @@ def write_open_config(folder: Path, port: int, persistent: bool = False) -> Path
         # Started by root, it would otherwise become a user who cannot open this folder.
         f"user {pwd.getpwuid(os.getuid()).pw_name}",
     ]
-    if persistent:
-        lines += ["persistence true", f"persistence_location {folder.resolve()}/", "autosave_interval 2"]
     config = folder / "mosquitto.conf"
-    config.write_text("\n".join([*lines, ""]))
+    config.write_text("\n".join([*lines, settings, ""]))
     return config
 
 
 @contextmanager
-def mosquitto(folder: Path, port: int | None = None) -> Iterator[str]:
+def mosquitto(folder: Path, port: int | None = None, settings: str = "") -> Iterator[str]:
     """An open Mosquitto on loopback, with its files in the folder. Yields its URL."""
     port = port or free_port()
-    with configured_mosquitto(write_open_config(folder, port), port, folder / "mosquitto.log"):
+    config = write_open_config(folder, port, settings)
+    with configured_mosquitto(config, port, folder / "mosquitto.log"):
         yield f"mqtt://127.0.0.1:{port}"

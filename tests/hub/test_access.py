@@ -84,7 +84,6 @@ def test_revoking_stops_a_connected_gateway_reading_and_writing(fleet):
         listening(hub_broker(fleet.state), up("+")) as hub,
         listening(bundles["C"].broker, "#") as kept,
     ):
-        # The second revocation fails if Mosquitto still prefers the first list.
         for count, name in enumerate("AB", start=1):
             with listening(bundles[name].broker, "#") as lost:
                 heard(lost, hub, down(name))

@@ -1,7 +1,7 @@
 """A certificate authority for one fleet. It works on PEM text and touches no file."""
 
 import ipaddress
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Self
@@ -58,12 +58,11 @@ def issue_broker(authority: Identity, hosts: Iterable[str]) -> Identity:
     return _issue(authority, "glocal.broker", [usage, x509.SubjectAlternativeName(map(_host_name, hosts))])
 
 
-def revocation_list(authority: Identity, serials: Collection[int]) -> bytes:
+def revocation_list(authority: Identity, serials: Iterable[int]) -> bytes:
     """A list that lasts as long as the authority, because an expired one locks out every device."""
     builder = x509.CertificateRevocationListBuilder(
         issuer_name=authority.certificate.subject,
-        # After a reload OpenSSL holds the old lists too and obeys the newest, so the date must rise.
-        last_update=BACKDATED + timedelta(seconds=len(serials)),
+        last_update=BACKDATED,
         next_update=authority.certificate.not_valid_after_utc,
         revoked_certificates=[
             x509.RevokedCertificateBuilder(serial, BACKDATED).build() for serial in serials

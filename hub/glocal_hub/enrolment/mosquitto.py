@@ -20,6 +20,12 @@ from glocal_hub.enrolment.authority import Identity, issue_broker, revocation_li
 
 LOOPBACK = "127.0.0.1"
 
+LIMITS = """\
+# A whole fleet may upload at once.
+max_queued_messages 50000
+max_queued_bytes 268435456
+max_packet_size 262144"""
+
 _CONFIG = """\
 # Written by glocal-hub. 'glocal-hub renew' writes it again, for example after the folder has moved.
 
@@ -27,10 +33,7 @@ _CONFIG = """\
 user {user}
 # Hub and gateways resend what matters, and a withdrawn wearer must leave nothing here.
 persistence false
-# A whole fleet may upload at once.
-max_queued_messages 50000
-max_queued_bytes 268435456
-max_packet_size 262144
+{limits}
 set_tcp_nodelay true
 allow_anonymous false
 acl_file {folder}/acl
@@ -79,7 +82,7 @@ def write_config(state: Path, authority: Identity, broker: Broker) -> None:
     write_atomically(folder / "authority.crt", authority.public_pem())
     write_atomically(folder / "broker.pem", identity.private_pem())
     write_rules(state, authority)
-    config = _CONFIG.format(user=site.owner(state), folder=folder, listener=listener)
+    config = _CONFIG.format(user=site.owner(state), limits=LIMITS, folder=folder, listener=listener)
     write_atomically(config_path(state), config.encode())
 
 

@@ -1,0 +1,1 @@
+"""A load of many synthetic gateways on one real hub."""
