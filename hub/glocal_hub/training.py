@@ -16,7 +16,6 @@ from glocal.models.runtime import load_onnx
 from glocal.samples import FREEZE
 from glocal.training.contribution import Contribution
 from glocal.training.pool import train_pool
-from glocal.wire.messages import MAX_RELEASED_MODEL_BYTES
 from glocal.wire.vectors import unpack_contribution
 from glocal_hub.history import Candidate
 from glocal_hub.releases import Outcome
@@ -48,8 +47,6 @@ def retrain(db: Database) -> Outcome:
 
 def check(onnx: bytes, contributions: Sequence[Contribution]) -> None:
     """Load the file as a gateway will, and see that it tells its contributors' freezes from the rest."""
-    if len(onnx) > MAX_RELEASED_MODEL_BYTES:
-        raise GlocalError(f"The new model has {len(onnx):,} bytes, too many to send. It was not released.")
     # Evenly spaced by their share of freezes, so that the sample has both labels if the fleet has.
     ordered = sorted(contributions, key=lambda part: np.count_nonzero(part.label) / max(len(part), 1))
     chosen = np.linspace(0, len(ordered) - 1, min(len(ordered), MAX_CHECKED_GATEWAYS)).round().astype(int)

@@ -126,7 +126,7 @@ def test_retraining_waits_for_a_pause_but_not_for_ever_and_rests_between_runs():
 def test_status_names_a_suspect_until_it_is_cleared(hub):
     hub.ask("P2", Upload(1, packed(1)))
     adopt(hub, 1, {"P2": "flipped labels\x1b[2J"})
-    assert "P2 is suspect and left out: flipped labels [2J" in run(hub, "status").stdout
+    assert r"P2 is suspect and left out: 'flipped labels\x1b[2J'" in run(hub, "status").stdout
     adopt(hub, 2)
     assert hub.status().suspects == {}
 
@@ -167,7 +167,7 @@ def test_export_never_writes_over_another_kind_of_file(hub):
     assert "released no model" in run(hub, "export", "--out", hub.state / "model.onnx").stderr
     adopt(hub, 1)
     key = (hub.state / SIGNING_KEY).read_bytes()
-    assert run(hub, "export", "--out", hub.state / SIGNING_KEY).exit_code == 2
+    assert run(hub, "export", "--out", hub.state / SIGNING_KEY).exit_code == InputError.exit_code
     assert (hub.state / SIGNING_KEY).read_bytes() == key
 
 

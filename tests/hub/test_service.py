@@ -24,6 +24,7 @@ from glocal_hub.status import fleet_status
 from glocal_hub.store import open_store
 from glocal_sim.processes import free_port, glocal_command, mosquitto, running, wait_until
 from tests.brokers import listening, needs_mosquitto
+from tests.liveness import is_alive
 from tests.protocol import MemoryState, holds_part_of, named, packed, stored_bytes
 
 
@@ -181,12 +182,6 @@ def test_the_fleet_outlives_a_wiped_broker_and_a_killed_hub(tmp_path):
                 second = next_model(hub, first)
                 link.settle(60)
     assert (state.newest, state.is_delivered()) == (second, True)
-
-
-def is_alive(process):
-    with suppress(psutil.NoSuchProcess):
-        return process.status() != psutil.STATUS_ZOMBIE
-    return False
 
 
 def test_a_stuck_or_killed_trainer_holds_up_no_acknowledgement(tmp_path):

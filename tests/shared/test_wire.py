@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from glocal.errors import InputError
 from glocal.methods import DEFAULT, METHODS
+from glocal.models.runtime import MAX_MODEL_BYTES
 from glocal.training.contribution import Contribution
 from glocal.wire import messages, topics
 from glocal.wire.messages import (
@@ -147,7 +148,7 @@ def test_the_largest_upload_fits_and_a_larger_one_is_refused(name, limit):
 
 
 def test_the_largest_release_fits():
-    model = bytes(messages.MAX_RELEASED_MODEL_BYTES)
+    model = bytes(MAX_MODEL_BYTES)
     kept, marks = RELEASE.kept * messages.MAX_KEPT, RELEASE.tombstones * messages.MAX_TOMBSTONES
     release = Release(2**53, RELEASE.version, hashlib.sha256(model).digest(), kept, marks)
     assert verify(sign(release, KEY, model), KEY.public_key())[0] == release

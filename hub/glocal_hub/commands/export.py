@@ -2,8 +2,8 @@ from pathlib import Path
 
 import click
 
-from glocal.database import write_atomically
 from glocal.errors import StateError
+from glocal.models.runtime import write_onnx
 from glocal_hub import history
 from glocal_hub.options import state_option
 from glocal_hub.store import open_store, standing
@@ -29,9 +29,5 @@ def command(state: Path, out: Path, model: str | None) -> None:
                 "The hub has released no model. 'glocal-hub status' says what it is waiting for."
             )
         onnx = history.onnx(db, version)
-    if out.exists() and (not out.is_file() or out.suffix != ".onnx"):
-        raise click.BadParameter(
-            f"{out} exists and is not an .onnx file. Choose another name.", param_hint="--out"
-        )
-    write_atomically(out, onnx, mode=0o666)
+    write_onnx(out, onnx)
     click.echo(f"Wrote model {version} to {out} ({len(onnx):,} bytes).")

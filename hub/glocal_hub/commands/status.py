@@ -3,8 +3,7 @@ from pathlib import Path
 import click
 import msgspec
 
-from glocal.console import json_option, print_result, table
-from glocal.wire.messages import as_text
+from glocal.console import json_option, print_result, printable, table
 from glocal_hub.options import state_option
 from glocal_hub.status import FleetStatus, GatewayStatus, fleet_status
 from glocal_hub.store import open_store
@@ -47,10 +46,10 @@ def _describe(status: FleetStatus) -> str:
         header = ("gateway", "last contact", "vectors", "bytes", "model", "sensors", "disk free", "software")
         parts.append(table([header, *map(_row, status.gateways)]))
     notes = [
-        f"{gateway.name} {kind}: {as_text(note)}"
+        f"{gateway.name} {kind}: {printable(note)}"
         for gateway in status.gateways
         for kind, note in (
-            ("is revoked", gateway.revoked and "the hub ignores it."),
+            ("is revoked", "the hub ignores it." if gateway.revoked else None),
             ("is suspect and left out", gateway.suspect),
             ("was refused", gateway.refusal),
             ("reports", gateway.problem),

@@ -19,9 +19,6 @@ MAX_TEXT: Final = 300
 MAX_KEPT: Final = 256
 MAX_TOMBSTONES: Final = 512
 
-MAX_RELEASED_MODEL_BYTES: Final = 51_000
-"""What a message has room for beside a release whose lists are full."""
-
 Count: TypeAlias = Annotated[int, Meta(ge=0, le=2**53)]
 Token: TypeAlias = Annotated[str, Meta(pattern=r"\A[A-Za-z0-9][A-Za-z0-9._+-]{0,63}\Z")]
 Digest: TypeAlias = Annotated[str, Meta(pattern=r"\A[0-9a-f]{32}\Z")]

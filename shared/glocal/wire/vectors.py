@@ -6,19 +6,18 @@ import numpy as np
 
 from glocal.errors import InputError
 from glocal.methods import Method
-from glocal.samples import FREEZE, NO_FREEZE, SENSORS
+from glocal.samples import FREEZE, NO_FREEZE, SENSOR_BITS, SENSORS
 from glocal.training.contribution import Contribution
 from glocal.wire.messages import Vectors, decode, encode
 
 _COUNT: Final = np.dtype("<u4")
-_SENSOR_BITS: Final = np.array([1 << index for index in range(len(SENSORS))], np.uint8)
 
 
 def pack_contribution(contribution: Contribution, method: Method) -> bytes:
     return encode(
         Vectors(
             feature_set=method.feature_set,
-            working=(contribution.working @ _SENSOR_BITS).tobytes(),
+            working=(contribution.working @ SENSOR_BITS).tobytes(),
             label=contribution.label.astype(np.uint8).tobytes(),
             count=contribution.count.astype(_COUNT).tobytes(),
             features=contribution.features[contribution.working].astype(_feature_type(method)).tobytes(),
@@ -51,7 +50,7 @@ def unpack_contribution(data: bytes, method: Method) -> Contribution:
         f"has a vector that stands for fewer than {method.min_count} windows",
     )
 
-    working = (np.frombuffer(vectors.working, np.uint8)[:, None] & _SENSOR_BITS) > 0
+    working = (np.frombuffer(vectors.working, np.uint8)[:, None] & SENSOR_BITS) > 0
     expected = np.count_nonzero(working) * method.features_per_sensor * _feature_type(method).itemsize
     _require(len(vectors.features) == expected, f"has {len(vectors.features)} feature bytes, not {expected}")
     values = np.frombuffer(vectors.features, _feature_type(method))
