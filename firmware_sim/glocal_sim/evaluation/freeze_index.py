@@ -23,7 +23,7 @@ class _Bands:
     def __call__(self, accel_g: Floats, age: Ints) -> Floats:
         power = np.square(np.abs(np.fft.rfft(framed(accel_g, WINDOW, HOP)))).sum(axis=2) + 1e-9
         locomotor, freeze = np.add.reduceat(power[..., : _EDGES[-1]], _EDGES[:-1], axis=-1).transpose(2, 0, 1)
-        return np.log(np.stack([freeze / locomotor, freeze + locomotor], axis=-1))
+        return np.stack([np.log(freeze / locomotor), np.log(freeze + locomotor)], axis=-1)
 
 
 FREEZE_INDEX = replace(
@@ -62,4 +62,4 @@ def fit_freeze_index(patients: Mapping[str, Windows]) -> FreezeIndex:
 
 
 def _lowest_sensor(windows: Windows) -> Floats:
-    return windows.features[np.arange(len(windows)), windows.working.argmax(axis=1)].T
+    return np.transpose(windows.features[np.arange(len(windows)), windows.working.argmax(axis=1)])

@@ -1,4 +1,4 @@
-"""The figures of merit, pooled over patients, with intervals from resampling them. docs/evaluation.md defines each."""
+"""The figures that docs/evaluation.md defines, pooled over patients, with intervals from resampling them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

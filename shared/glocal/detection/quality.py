@@ -36,7 +36,7 @@ def delays_s(frozen: Bools, cue: Bools) -> Floats:
     onsets = runs(frozen)[caught(frozen, cue), 0]
     onsets = onsets[~np.append(False, cue)[onsets]]
     sounding = np.flatnonzero(cue)
-    return (sounding[np.searchsorted(sounding, onsets)] - onsets) * HOP_S
+    return np.asarray((sounding[np.searchsorted(sounding, onsets)] - onsets) * HOP_S)
 
 
 def _any_within(mask: Bools, spans: Ints) -> Bools:

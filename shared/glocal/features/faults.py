@@ -16,9 +16,8 @@ RAIL_G = 1.9
 
 def sound_hops(accel_g: Floats) -> Bools:
     """Whether each sensor worked throughout each hop: (sensors, axes, hops, samples) to (sensors, hops)."""
-    size = np.abs(accel_g)
-    largest = size.max(axis=1)
-    moving = np.abs(accel_g - accel_g[..., :1]).max(axis=(1, 3)) > FROZEN_G
+    largest = np.abs(accel_g).max(axis=1)
+    moving = (accel_g.max(axis=-1) > accel_g.min(axis=-1) + FROZEN_G).any(axis=1)
     # A missing value makes `largest` NaN, and a sensor that drops out writes zeros. Both fail here.
     present = (largest.min(axis=-1) > 0) & (largest.max(axis=-1) > WEIGHTLESS_G)
     in_range = (largest > RAIL_G).sum(axis=-1) < 0.75 * accel_g.shape[-1]

@@ -5,6 +5,7 @@ Jitter then bends time a little, where weighting by timestamps would add noise t
 """
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -15,7 +16,9 @@ from glocal.samples import MAX_GAP_S, RATE_HZ, Samples
 
 _LOBES = 3  # of the Lanczos filter, which delays the signal by 47 ms (75 ms at 40 Hz)
 _PHASES = 128
-_SLACK = 0.25  # of a step: a clock that rounds down still puts its sample on the grid
+# Of a step: a clock that rounds down still puts its sample on the grid. A round number would tie with it.
+_SLACK = 0.2501
+_FEWEST_A_SECOND = 32  # fewer samples cannot carry 16 Hz, however well the gaps are bridged
 
 
 class Resampler:
@@ -27,6 +30,7 @@ class Resampler:
         self._taps = _lanczos_taps(self._rate_hz)
         self._hold = int(MAX_GAP_S * self._rate_hz)
         self._tail = Samples.empty()
+        self._seen_s: Floats = np.empty(0)
         self._origin_s = 0.0
         self._emitted = 0
 
@@ -39,11 +43,17 @@ class Resampler:
         for start, stop in pairwise(sorted({0, *np.flatnonzero(restarts), len(samples)})):
             if restarts[start]:
                 self._tail = samples[np.full(self._taps.shape[1], start)]
+                self._seen_s = np.full(_FEWEST_A_SECOND, samples.time_s[start])
                 self._origin_s, self._emitted = samples.time_s[start], 0
             parts.append(self._advance(samples[start:stop]))
         return Samples.concatenate(parts)
 
     def _advance(self, samples: Samples) -> Samples:
+        seen_s = np.concatenate([self._seen_s, samples.time_s])
+        self._seen_s = seen_s[-_FEWEST_A_SECOND:]
+        if (sparse := samples.time_s - seen_s[: len(samples)] > 1).any():
+            samples = replace(samples, accel_g=np.where(sparse[:, None, None], np.nan, samples.accel_g))
+
         width = self._taps.shape[1]
         known = _fill_dropped(Samples.concatenate([self._tail, samples]), self._rate_hz)
         self._tail = known[-(width + self._hold + 2) :]

@@ -47,6 +47,7 @@ _SLOW_PHASE = np.pi / 48 * np.arange(1, 49).repeat(2)
 _SLOW_TERMS = np.cos(np.outer(np.arange(_SLOW), _SLOW_PHASE) + np.pi / 2 * (np.arange(96) % 2)).astype("f4")
 _SLOW_TERMS -= _SLOW_TERMS.mean(axis=0)
 _TO_LAGS = (np.cos(np.outer(_SLOW_PHASE, _LAGS)) * 1e6 / 48 / (_SLOW - _LAGS)).astype(np.float32)
+_TO_LAGS[-2:] /= 2  # the highest frequency has no mirror image
 
 _WINDOW_AND_NEWEST_SECOND = np.array([np.ones(_SLOW), np.arange(_SLOW) >= _SLOW * 3 // 4], np.float32)
 _IDENTITY = np.eye(3, dtype=np.float32)
@@ -64,7 +65,7 @@ class Spectral:
         self._sway = Memory([60.0] * 9)
 
     def __call__(self, accel_g: Floats, age: Ints) -> Floats:
-        sensors = age.any(axis=0)
+        sensors = np.asarray(age.any(axis=0))
         if sensors.all():
             return self._describe(accel_g, age, slice(None))
         features = np.zeros((len(age), len(SENSORS), FEATURES_PER_SENSOR), np.float32)
@@ -132,7 +133,7 @@ def _coherence(
     cross = cross.view(np.float32) @ _PAIRS_TO_BANDS
     shared = _over_axes(cross * cross)
     shared = shared[..., ::2] + shared[..., 1::2]
-    return np.sqrt(shared / ((vertical_power + _FLOOR_MG2) * (horizontal_power + _FLOOR_MG2)))
+    return np.asarray(np.sqrt(shared / ((vertical_power + _FLOOR_MG2) * (horizontal_power + _FLOOR_MG2))))
 
 
 def _rhythm(horizontal_g: Floats) -> Floats:

@@ -67,14 +67,14 @@ class FeatureStream:
         return Windows.empty(self._method.features_per_sensor)
 
 
-def labelled_windows(chunks: Iterable[Samples], method: Method, every: int = 1) -> Windows:
-    """The windows of one 64 Hz recording that are fit for training, or every n-th of them."""
-    return for_training(map(FeatureStream(method).push, chunks), method, every)
+def labelled_windows(chunks: Iterable[Samples], method: Method) -> Windows:
+    """The windows of one 64 Hz recording that are fit for training."""
+    return for_training(map(FeatureStream(method).push, chunks), method)
 
 
-def for_training(parts: Iterable[Windows], method: Method, every: int = 1) -> Windows:
+def for_training(parts: Iterable[Windows], method: Method) -> Windows:
     """Those of a recording's windows that have a label and a working sensor."""
-    step = max(every, HOPS_PER_WINDOW if method is PAPER else 1)  # the paper's windows do not overlap
+    step = HOPS_PER_WINDOW if method is PAPER else 1  # the paper's windows do not overlap
     kept, seen = [Windows.empty(method.features_per_sensor)], 0
     for windows in parts:
         rows = np.flatnonzero((windows.label != UNKNOWN) & windows.working.any(axis=1))

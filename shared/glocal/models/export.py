@@ -1,6 +1,5 @@
 """Writing a model as ONNX through skl2onnx. This needs the `hub` extra."""
 
-from itertools import count
 from typing import Any, Final
 
 import msgspec
@@ -16,6 +15,7 @@ from glocal.features.windows import Windows
 from glocal.models.kernel import SENSOR_SETS, Model
 from glocal.models.runtime import FORMAT_KEY, INFO_KEY, load_onnx
 from glocal.models.scorer import MODEL_FORMAT
+from glocal.onnx_graph import Graph
 from glocal.samples import SENSOR_BITS, SENSORS
 
 # This pair loads in every onnxruntime from 1.17 on; onnx's own defaults are newer than the runtimes.
@@ -66,17 +66,8 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
     """`Model.score` as plain operators. The runtime folds what depends on the centres alone as it loads."""
     model: Model = operator.raw_operator.model
     features, working = (variable.full_name for variable in operator.inputs)
-    names = (f"v{number}" for number in count())
-
-    def constant(value: Any, dtype: type = np.float32) -> str:
-        tensor = onnx.numpy_helper.from_array(np.asarray(value, dtype), next(names))
-        container.add_initializer(tensor.name, tensor.data_type, list(tensor.dims), tensor)
-        return str(tensor.name)
-
-    def node(kind: str, *inputs: str, **attributes: Any) -> str:
-        name = next(names)
-        container.add_node(kind, list(inputs), [name], op_version=OPSET, name=f"n{name}", **attributes)
-        return name
+    graph = Graph(container, "v")
+    constant, node = graph.constant, graph.node
 
     def widened(value: Any) -> str:
         return node("Cast", constant(value, np.float16), to=TensorProto.FLOAT)
@@ -97,7 +88,7 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
     mixed = node("Mul", node("Concat", *scores, axis=1), node("Gather", constant(model.heads.mix), sets))
     bias = model.heads.mix @ [head.machine.bias for head in model.heads.members] - model.thresholds
     terms = [node("ReduceSum", mixed, columns, keepdims=0), node("Gather", constant(bias), sets)]
-    container.add_node("Add", terms, [operator.outputs[0].full_name], op_version=OPSET)
+    node("Add", *terms, output=operator.outputs[0].full_name)
 
 
 def _parse(scope: Any, model: _Estimator, inputs: list[Any], custom_parsers: Any = None) -> Any:

@@ -44,7 +44,7 @@ def columns_of(features: Floats, sensors: tuple[int, ...]) -> Floats:
 
 
 def mixing(heads: list[tuple[int, ...]]) -> Floats:
-    """The weight of each head for each of `SENSOR_SETS`: equal among the widest heads that the set can feed."""
+    """The weight of each head for each of `SENSOR_SETS`: equal among the widest that the set can feed."""
     width = np.column_stack([SENSOR_SETS[:, sensors].all(axis=1) * len(sensors) for sensors in heads])
     used = (width > 0) & (width == width.max(axis=1, keepdims=True))
     return np.asarray(used / used.sum(axis=1, keepdims=True).clip(min=1), np.float32)

@@ -72,7 +72,7 @@ def load_onnx(data: bytes) -> OnnxModel:
         probe = Windows(
             np.zeros(1), np.zeros(shape, np.float32), np.ones(shape[:2], bool), np.zeros(1, np.int8)
         )
-        usable = np.isfinite(model.score(probe)).all()
+        usable = bool(np.isfinite(model.score(probe)).all())
     except InputError:
         raise
     except Exception:  # onnxruntime's errors share no base class

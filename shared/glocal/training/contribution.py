@@ -14,7 +14,7 @@ class Contribution(Table):
     """One row a support vector."""
 
     features: Floats
-    """(m, 3, features per sensor) float32; 0 where a sensor is not working."""
+    """(m, 3, features per sensor) float32 or the wire's type; 0 where a sensor is not working."""
 
     working: Bools
     """(m, 3)"""

@@ -33,7 +33,7 @@ def contribute(windows: Windows, method: Method) -> Contribution:
     sets = windows.working @ SENSOR_BITS
     for number, size in zip(*np.unique(sets, return_counts=True), strict=True):
         if budget := method.max_vectors * int(size) // len(windows):
-            parts.append(choose(windows[sets == number], budget, method))
+            parts.append(choose(windows if size == len(windows) else windows[sets == number], budget, method))
     vectors = Contribution.concatenate(parts)
     sent = vectors.features.clip(*method.feature_range).astype(method.wire_dtype)
     return replace(vectors, features=sent.astype(np.float32), count=_coarsen(vectors.count, method.min_count))
@@ -68,17 +68,22 @@ def _merged(windows: Windows, budget: int, method: Method) -> Contribution:
 
     private = _private_weights(windows)
     means, counts = _average(x, y, private, x[chosen], y[chosen])
-    # Centres with too few windows hand them to their neighbours; each class keeps its largest.
-    largest = np.where(
-        y[chosen] > 0, counts[y[chosen] > 0].max(initial=0), counts[y[chosen] < 0].max(initial=0)
-    )
-    kept = counts >= np.minimum(method.min_count, largest)
+    kept = _largest(counts, y[chosen], method.min_count)
     chosen = chosen[kept]
     means, counts = _average(x, y, private, means[kept], y[chosen])
 
     vectors = as_vectors(windows[chosen])
     vectors = replace(vectors, features=means.reshape(vectors.features.shape), count=counts)
     return vectors[counts >= method.min_count]
+
+
+def _largest(counts: Ints, y: Floats, least: int) -> Ints:
+    """The centres that stay, while the rest hand over their windows. Each class keeps enough for its size."""
+    kept = []
+    for own in (np.flatnonzero(y == sign) for sign in np.unique(y)):
+        number = max(1, (counts[own] >= least).sum(), counts[own].sum() // (2 * least))
+        kept.append(own[np.argsort(-counts[own], kind="stable")[:number]])
+    return np.sort(np.concatenate(kept))
 
 
 def _average(x: Floats, y: Floats, weight: Floats, centres: Floats, centre_y: Floats) -> tuple[Floats, Ints]:
@@ -92,7 +97,7 @@ def _private_weights(windows: Windows) -> Floats:
 
     With plain means, count times mean, subtracted between two uploads, gives back the window that was added.
     """
-    digest = hashlib.sha256(windows.features.tobytes())
+    digest = hashlib.sha256(np.ascontiguousarray(windows.features).data)
     digest.update(windows.label.tobytes())
     return np.random.default_rng(int.from_bytes(digest.digest())).uniform(0.5, 1.5, len(windows))
 

@@ -85,7 +85,7 @@ def _fit_residuals(windows: Windows, y: Floats, residual: Floats) -> tuple[Heads
 
 
 def _best_threshold(frozen: Bools, scores: Floats, rule: CueRule) -> float:
-    """The cheapest for this wearer. It moves only as far as the evidence pays for, and not without a freeze."""
+    """The cheapest for this wearer. It moves as far as the evidence pays for, and not without a freeze."""
     if not frozen.any() or frozen.all():
         return 0.0
     log_odds = follow(scores, rule)

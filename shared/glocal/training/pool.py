@@ -95,7 +95,9 @@ def _fit_heads(pool: Sequence[Contribution], votes: Votes, method: Method) -> tu
         y = signs(votes.label[rows])
         if len(np.unique(y)) < 2:
             continue
-        x = np.concatenate([columns_of(vectors.features, sensors) for vectors in pool])[rows]
+        x = np.concatenate([columns_of(vectors.features, sensors) for vectors in pool])[rows].astype(
+            np.float32, copy=False
+        )
         examples = Examples(x, y, y, votes.weight[rows], votes.gateway[rows] % FOLDS)
         head, scores = fit_head(sensors, examples, PAPER_RECIPE if method is PAPER else DEFAULT_RECIPE)
         heads.append(head)

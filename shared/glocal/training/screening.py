@@ -21,6 +21,9 @@ REFERENCES = 7
 MAX_DISTANCE = 1.6
 """Times the fleet's median. Honest wearers reach 1.3, and a unit ten times off gives 1.6 to 3."""
 
+USUAL_DISTANCE = 5.0
+"""What separates two patients. A fleet that is more alike is held to no stricter standard."""
+
 REVERSED_AUC = 0.25
 CHANCE_AUC = 0.7
 """Honest wearers' vectors reach 0.87 or more, and random labels up to 0.69."""
@@ -31,7 +34,7 @@ MIN_VECTORS_A_CLASS = 4
 def find_implausible(pool: Mapping[str, Contribution]) -> dict[str, str]:
     """Those with counts that no gateway sends, or with movement unlike anyone else's."""
     suspects = {
-        name: f"inflated weights: its counts add up to {total:,}, and a gateway sends at most {MAX_TOTAL_COUNT:,}"
+        name: f"inflated weights: its counts add up to {total:,}, above the limit of {MAX_TOTAL_COUNT:,}"
         for name, vectors in pool.items()
         if (total := int(vectors.count.sum())) > MAX_TOTAL_COUNT
     }
@@ -42,7 +45,9 @@ def find_implausible(pool: Mapping[str, Contribution]) -> dict[str, str]:
         if len(names) < MIN_GATEWAYS:
             continue
         distances = _distances_to_fleet([pool[name] for name in names], place)
-        for name, ratio in zip(names, distances / max(np.median(distances), 1), strict=True):
+        for name, ratio in zip(
+            names, distances / max(float(np.median(distances)), USUAL_DISTANCE), strict=True
+        ):
             if ratio > MAX_DISTANCE:
                 suspects[name] = (
                     f"its {sensor} features are {ratio:.1f} times as far from the fleet's as is usual: "
@@ -86,14 +91,16 @@ def find_disagreeing(names: Sequence[str], votes: Votes, held_out: Floats) -> di
     return {
         names[gateway]: f"its labels {fault} (agreement with the fleet {agreement[gateway]:.2f}, usually "
         f"{usual:.2f}): check the labels, their offset and the sensor"
-        for gateway in np.flatnonzero(found)
+        for gateway in np.flatnonzero(found).tolist()
     }
 
 
 def _distances_to_fleet(pool: Sequence[Contribution], sensor: int) -> Floats:
-    """For each gateway, the mean distance from its vectors to another's nearest: the median over a few others."""
+    """For each gateway, the mean distance from its vectors to another's nearest; the median over a few."""
     own = [vectors.working[:, sensor] for vectors in pool]
-    x = np.concatenate([vectors.features[rows, sensor] for vectors, rows in zip(pool, own, strict=True)])
+    x = np.concatenate(
+        [vectors.features[rows, sensor] for vectors, rows in zip(pool, own, strict=True)], dtype=np.float32
+    )
     count = np.concatenate([vectors.count[rows] for vectors, rows in zip(pool, own, strict=True)])
     sizes = np.array([rows.sum() for rows in own])
     gateway = np.arange(len(pool)).repeat(sizes)
