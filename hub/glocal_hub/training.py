@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Final
 
 import numpy as np
@@ -51,7 +52,8 @@ def check(onnx: bytes, contributions: Sequence[Contribution]) -> None:
     ordered = sorted(contributions, key=lambda part: np.count_nonzero(part.label) / max(len(part), 1))
     chosen = np.linspace(0, len(ordered) - 1, min(len(ordered), MAX_CHECKED_GATEWAYS)).round().astype(int)
     vectors = Contribution.concatenate(ordered[index] for index in chosen)
-    windows = Windows(np.zeros(len(vectors)), vectors.features, vectors.working, vectors.label)
+    features = vectors.features.astype(np.float32)
+    windows = Windows(np.zeros(len(vectors)), features, vectors.working, vectors.label)
     scores = load_onnx(onnx).score(windows)
     scored = np.isfinite(scores)
     own_auc = auc(vectors.label[scored] == FREEZE, scores[scored])
@@ -69,7 +71,9 @@ def _read_pool(db: Database, method: Method) -> tuple[dict[str, Contribution], d
         "SELECT name, contribution FROM uploads WHERE feature_set = ?", method.feature_set
     ):
         try:
-            pool[name] = unpack_contribution(data, method)
+            vectors = unpack_contribution(data, method)
+            # The pool is the hub's largest use of memory, and the wire's type holds it exactly.
+            pool[name] = replace(vectors, features=vectors.features.astype(method.wire_dtype))
         except InputError as error:
             unreadable[name] = str(error)
     return pool, unreadable

@@ -5,6 +5,7 @@ from click.testing import CliRunner
 
 from glocal.errors import GlocalError, InputError, StateError
 from glocal.methods import DEFAULT, PAPER
+from glocal.training.pool import train_pool
 from glocal.wire.messages import Health, Hello, Upload, encode
 from glocal.wire.signing import SIGNING_KEY, ensure_signing_key, verify
 from glocal.wire.vectors import pack_contribution
@@ -85,6 +86,15 @@ def test_a_change_of_method_trains_on_the_new_features_only(tmp_path):
             releases.roll_back(hub.db, hub.key, old)
         use_method(hub.db, DEFAULT)
         assert hub.work() == old
+
+
+@pytest.mark.parametrize("method", [DEFAULT, PAPER])
+def test_the_hub_gives_the_model_that_training_in_one_process_gives(tmp_path, method):
+    pool = {f"P{seed}": contribution(seed, method) for seed in range(5)}
+    with offline_hub(tmp_path, method) as hub:
+        for name in reversed(pool):
+            hub.ask(name, Upload(1, pack_contribution(pool[name], method)))
+        assert hub.work() == train_pool(pool, method).model.info.version
 
 
 def test_a_damaged_upload_is_named_and_the_rest_still_train(hub):
