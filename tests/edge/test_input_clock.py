@@ -92,3 +92,10 @@ def test_another_sensor_after_a_gap_is_filtered_at_its_own_rate():
     fast.accel_g[::2] = -1
     out = LiveResampler().push(Samples.concatenate([slow, fast]))
     assert np.abs(out.accel_g[out.time_s > 71]).max() < 0.05
+
+
+@pytest.mark.parametrize("rate_hz", [40, 100])
+def test_jitter_of_most_of_a_period_never_breaks_the_stream(rate_hz):
+    ticks = np.arange(60 * rate_hz) + np.random.default_rng(0).uniform(0, 0.9, 60 * rate_hz)
+    out = pushed(LiveResampler(), ticks / rate_hz)
+    np.testing.assert_allclose(np.diff(out.time_s), 1 / 64)

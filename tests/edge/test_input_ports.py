@@ -76,7 +76,7 @@ def test_a_busy_port_is_refused(listener):
     "source", ["tcp://127.0.0.1", "tcp://:99999", "udp://:7000", "COM3", "", __file__, "/\0"]
 )
 def test_what_is_no_input_is_refused(source):
-    with pytest.raises(InputError, match="The input"), open_input(InputSettings(source)):
+    with pytest.raises(InputError, match="tcp://"), open_input(InputSettings(source)):
         pass
 
 

@@ -125,7 +125,7 @@ def tcp_address(url: str) -> tuple[str, int]:
             return parts.hostname or "127.0.0.1", parts.port
     except ValueError:
         pass
-    raise InputError(f"The input {url!r} needs a port from 0 to 65535, as in tcp://127.0.0.1:7000.")
+    raise InputError(f"The address {url!r} needs a port from 0 to 65535, as in tcp://127.0.0.1:7000.")
 
 
 class SerialDevice:
@@ -140,14 +140,13 @@ class SerialDevice:
         self._open()
 
     def receive(self, timeout_s: float) -> bytes:
-        if not self._device.is_open and not self._open():
-            time.sleep(min(timeout_s, RETRY_S))
-            return b""
-        try:
-            return self._device.read(READ_BYTES) if _readable(self._device.fileno(), timeout_s) else b""
-        except OSError:
-            self._device.close()
-            return b""
+        if self._device.is_open or self._open():
+            try:
+                return self._device.read(READ_BYTES) if _readable(self._device.fileno(), timeout_s) else b""
+            except OSError:
+                self._device.close()
+        time.sleep(min(timeout_s, RETRY_S))
+        return b""
 
     def close(self) -> None:
         self._device.close()

@@ -1,5 +1,6 @@
 """Resampling a live stream whose rate nobody has stated."""
 
+from collections import deque
 from itertools import pairwise
 
 import numpy as np
@@ -22,9 +23,12 @@ def measure_rate_hz(steps_s: Floats) -> float:
 
     The median step only tells how many periods each step spans: a coarse counter makes 64 Hz look like 62.5.
     """
-    periods = np.rint(steps_s / np.median(steps_s))
-    unbroken = periods <= 4
-    return float(periods[unbroken].sum() / steps_s[unbroken].sum())
+    periods = steps_s / np.median(steps_s)
+    unbroken = periods < 4.5
+    # Under heavy jitter a long step is no sign of a dropped sample: short ones make up for it.
+    jittery = np.mean(periods < 0.45) > 0.02
+    samples = unbroken.sum() if jittery else np.rint(periods[unbroken]).sum()
+    return float(samples / steps_s[unbroken].sum())
 
 
 class LiveResampler:
@@ -39,6 +43,7 @@ class LiveResampler:
         self.problem: str | None = None
         self._times_s = np.empty(0)
         self._held = Samples.empty()
+        self._recent_hz: deque[float] = deque(maxlen=3)  # so that one odd second restarts nothing
         self._holding = True
         self._resampler: Resampler | None = None
         self._resampler_hz = 0.0
@@ -53,12 +58,14 @@ class LiveResampler:
     def _advance(self, samples: Samples) -> Samples:
         if not self._holding and samples.time_s[0] - self._times_s[-1] > LONG_GAP_S:
             self._holding, self._times_s = True, np.empty(0)
+            self._recent_hz.clear()
         self._held = Samples.concatenate([self._held, samples])
         self._times_s = np.concatenate([self._times_s, samples.time_s])
         steps_s = np.diff(self._times_s)
         if len(steps_s) >= MEASURE_STEPS or np.minimum(steps_s, MAX_GAP_S).sum() >= MEASURE_S:
             self._holding, self._times_s = False, self._times_s[-1:]
-            self._follow(measure_rate_hz(steps_s))
+            self._recent_hz.append(measure_rate_hz(steps_s))
+            self._follow(float(np.median(self._recent_hz)))
         if self._holding:
             return Samples.empty()
         samples, self._held = self._held, Samples.empty()

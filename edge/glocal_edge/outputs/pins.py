@@ -1,5 +1,6 @@
 """Buttons, the LED and the metronome on GPIO pins. gpiozero is imported only when a pin is used."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -66,9 +67,11 @@ def _claim(pin: int, make_device: Callable[[Any], Any]) -> Any:
     except ModuleNotFoundError as error:
         raise missing_extra(error, "gpio") from None
     try:
-        return make_device(gpiozero)
+        # gpiozero warns of each pin library that it tries in vain.
+        with warnings.catch_warnings(action="ignore", category=gpiozero.PinFactoryFallback):
+            return make_device(gpiozero)
     except Exception as error:  # each pin library has errors of its own
         raise LinkError(
-            f"Cannot use GPIO {pin}: {error}. Give each job its own pin. On a Raspberry Pi, install "
+            f"Cannot use GPIO {pin} ({error}). Give each job its own pin. On a Raspberry Pi, install "
             "python3-lgpio and add this user to the gpio group; elsewhere, set GPIOZERO_PIN_FACTORY=mock."
         ) from None

@@ -13,6 +13,7 @@ from glocal_sim.wearable.cables import cable_to
 from glocal_sim.wearable.firmware import OUTAGE_S, Faults, transmit, without_labels
 from glocal_sim.wearable.player import play
 
+MIN_SPEED = 0.001
 SHARE = click.FloatRange(0, 1)
 SECONDS = click.FloatRange(0, 1e9)
 
@@ -94,6 +95,10 @@ def command(
     numbers = [speed, jitter_ms, drift_ppm, drop, garble, *reboot_at, *unplug_at, wrap_at or 0]
     if any(map(math.isnan, numbers)):
         raise click.UsageError("nan is not a value for any option.")
+    if 0 < speed < MIN_SPEED:
+        raise click.BadParameter(
+            f"{speed:g} is under {MIN_SPEED}. Give 0 for no waiting.", param_hint="--speed"
+        )
     source = open_recording(recording, options)
     if jitter_ms * source.rate_hz >= 1000:
         raise InputError(

@@ -74,14 +74,17 @@ def _connect(url: str) -> socket.socket:
 @contextmanager
 def pseudo_terminal(link: Path) -> Iterator[Send]:
     """A serial device at the path, which starts sending when a program opens it."""
-    if os.path.lexists(link):
-        raise InputError(f"{link} exists. Name a new path for the serial device, or remove that one.")
     ours, theirs = os.openpty()
     tty.setraw(theirs)
     device = os.ttyname(theirs)
     os.close(theirs)
     with os.fdopen(ours, "wb") as stream, pipe(stream) as send:
-        link.symlink_to(device)
+        try:
+            link.symlink_to(device)
+        except OSError as error:
+            raise InputError(
+                f"Cannot make a serial device at {link}: {error.strerror}. Name a path that is new."
+            ) from None
         try:
             log.info("Waiting for a gateway to open %s", link.absolute())
             _wait_for_reader(ours)
