@@ -3,29 +3,29 @@
 import stat
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import compress
 from typing import Literal, TypeAlias
 
-from glocal.detection.detector import Detector
+from glocal.arrays import Bools
 from glocal.errors import GlocalError
-from glocal.features.windows import WINDOW_S
+from glocal.features.stream import FeatureStream
+from glocal.features.windows import HOPS_PER_WINDOW, WINDOW_S
 from glocal.methods import DEFAULT
 from glocal.samples import SENSORS
 from glocal_edge.clock import is_synchronised, utc_text
 from glocal_edge.config import Config
 from glocal_edge.hub_link import round_trip
 from glocal_edge.inputs import InputHealth, open_input
-from glocal_edge.learning.choice import active_choice
 from glocal_edge.service.heartbeat import read_heartbeat
 from glocal_edge.store.capacity import MB, read_capacity
 from glocal_edge.store.exchange import read_exchange
 from glocal_edge.store.folder import DATABASE, free_bytes, open_store
+from glocal_edge.store.models import active_choice
 from glocal_edge.store.wearer import require_present
 from glocal_edge.summary import describe_model, summarise_model
 
-LISTEN_S = 2 * WINDOW_S
+LISTEN_S = 10.0
 MIN_FREE_MB = 50
 MAX_GARBLED_SHARE = 0.05
 
@@ -83,13 +83,13 @@ def _sensor(config: Config, working: list[str]) -> Finding:
 
 
 def _listen(config: Config) -> tuple[InputHealth, tuple[str, ...]]:
-    detector, deadline_s = Detector(DEFAULT), time.monotonic() + LISTEN_S
-    working: tuple[str, ...] = ()
-    with open_input(config.input) as sensor, suppress(EOFError):
-        while not working and time.monotonic() < deadline_s:
-            if decisions := detector.push(sensor.read(0.5)):
-                working = tuple(compress(SENSORS, decisions.working[-1]))
-    return sensor.health(), working
+    """Until a window and a half of signal has come, or it is clear that it will not."""
+    stream, deadline_s = FeatureStream(DEFAULT), time.monotonic() + LISTEN_S
+    working: list[Bools] = []
+    with open_input(config.input) as sensor:
+        while len(working) < 1.5 * HOPS_PER_WINDOW and time.monotonic() < deadline_s:
+            working.extend(stream.push(sensor.read(0.5)).working)
+        return sensor.health(), tuple(compress(SENSORS, working[-1])) if working else ()
 
 
 def _state(config: Config) -> Finding:

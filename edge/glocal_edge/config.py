@@ -81,6 +81,8 @@ def read_config(path: Path) -> Config:
         raise InputError(f"{path} is not UTF-8, which TOML requires. Save it again as UTF-8.") from None
     except msgspec.ValidationError as error:
         fault = str(error).replace("Object contains unknown field", "Unknown key").replace("`$.", "`")
+        if any(fault.startswith(f"Unknown key `{key}`") for key in Config.__struct_fields__):
+            raise InputError(f"{path}: {fault}. Move that key above the first [table].") from None
         raise InputError(f"{path}: {fault}. docs/gateway.md lists the keys and their values.") from None
     except (msgspec.DecodeError, RecursionError, RuntimeError, ValueError) as error:
         raise InputError(f"{path} is not valid TOML: {error}. Correct that line.") from None

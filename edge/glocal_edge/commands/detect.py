@@ -16,8 +16,9 @@ from glocal.models.scorer import Scorer
 from glocal.recordings import ReadOptions, Recording, open_recording
 from glocal.recordings.options import read_options
 from glocal_edge.config import Config, config_options
-from glocal_edge.learning.choice import Choice, active_choice, corrected_choice
+from glocal_edge.learning.choice import corrected_choice
 from glocal_edge.store.folder import open_store
+from glocal_edge.store.models import Choice, active_choice
 from glocal_edge.store.wearer import read_wearer
 
 log = logging.getLogger(__name__)

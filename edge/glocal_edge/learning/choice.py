@@ -1,40 +1,15 @@
-"""Which model, correction and sensitivity to score a file with."""
+"""The wearer's correction to a model that is given as a file."""
 
 import logging
-from dataclasses import dataclass
 
 from glocal.database import Database
-from glocal.errors import InputError, StateError
-from glocal.models.correction import Correction
 from glocal.models.scorer import Scorer
 from glocal.training.personal import personalise
 from glocal_edge.learning.windows import stored_windows
-from glocal_edge.store.models import read_model
+from glocal_edge.store.models import Choice, read_model
 from glocal_edge.store.wearer import read_wearer
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Choice:
-    model: Scorer | None
-    correction: Correction | None = None
-
-    @property
-    def version(self) -> str | None:
-        return self.model.info.version if self.model else None
-
-
-def active_choice(db: Database) -> Choice:
-    """What the service detects with."""
-    active = read_model(db, "active")
-    try:
-        return Choice(active.load(), active.load_correction()) if active else Choice(None)
-    except InputError as error:
-        raise StateError(
-            f"The model in {db.path.parent} does not load. {error} "
-            "`glocal-edge pin --off` frees and retrains this wearer's model."
-        ) from None
 
 
 def corrected_choice(db: Database, model: Scorer) -> Choice:

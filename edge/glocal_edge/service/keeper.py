@@ -8,11 +8,10 @@ from typing import Self
 
 from glocal.database import Database
 from glocal.errors import GlocalError, StateError
-from glocal_edge.learning.choice import Choice, active_choice
 from glocal_edge.service.journal import Journal
 from glocal_edge.service.recorder import Recorder
 from glocal_edge.service.trainer import Trainer
-from glocal_edge.store.models import StoredModel, read_model
+from glocal_edge.store.models import Choice, StoredModel, active_choice, read_model
 from glocal_edge.store.wearer import note_change, read_wearer
 from glocal_edge.summary import describe_model, summarise_model
 

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from glocal.detection.detector import Detector
 from glocal.samples import Samples
 from glocal_edge.inputs import Input
-from glocal_edge.learning.choice import Choice
 from glocal_edge.outputs import Cue, SyncButton
 from glocal_edge.service.journal import Journal
 from glocal_edge.service.keeper import Keeper
+from glocal_edge.store.models import Choice
 
 log = logging.getLogger(__name__)
 

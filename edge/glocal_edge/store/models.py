@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from glocal.database import Database
-from glocal.errors import StateError
+from glocal.errors import InputError, StateError
 from glocal.models.correction import Correction
 from glocal.models.kernel import Model
 from glocal.models.scorer import Scorer
@@ -39,6 +39,18 @@ class StoredModel:
         return None if self.correction is None else Correction.from_bytes(self.correction)
 
 
+@dataclass(frozen=True)
+class Choice:
+    """What to detect with."""
+
+    model: Scorer | None
+    correction: Correction | None = None
+
+    @property
+    def version(self) -> str | None:
+        return self.model.info.version if self.model else None
+
+
 def read_model(db: Database, role: Role) -> StoredModel | None:
     rows = db.rows("SELECT kind, version, correction, data FROM models WHERE role = ?", role)
     return StoredModel(*rows[0]) if rows else None
@@ -50,6 +62,18 @@ def write_model(db: Database, role: Role, model: StoredModel | None) -> None:
     elif model != read_model(db, role):
         values = (role, model.kind, model.version, model.correction, model.data)
         db.rows("INSERT OR REPLACE INTO models VALUES (?, ?, ?, ?, ?)", *values)
+
+
+def active_choice(db: Database) -> Choice:
+    """What the service detects with."""
+    active = read_model(db, "active")
+    try:
+        return Choice(active.load(), active.load_correction()) if active else Choice(None)
+    except InputError as error:
+        raise StateError(
+            f"The model in {db.path.parent} does not load. {error} "
+            "`glocal-edge pin --off` frees and retrains this wearer's model."
+        ) from None
 
 
 def best_model(db: Database) -> StoredModel | None:

@@ -1,0 +1,117 @@
+"""Gateways driven through their real commands, on synthetic wearers."""
+
+import json
+import subprocess
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from click.testing import CliRunner
+
+from glocal.lines import encode
+from glocal.methods import DEFAULT
+from glocal.models.export import export_onnx
+from glocal.samples import UNKNOWN
+from glocal.training.pool import train_pool
+from glocal_edge.cli import main
+from glocal_edge.service.heartbeat import read_heartbeat
+from glocal_edge.store.exchange import StoredUplinkState
+from glocal_edge.store.folder import open_store
+from glocal_edge.uplink.state import Delivery
+from glocal_sim.processes import glocal_command, running, wait_until
+from glocal_sim.synthetic import synthetic_wearer, write_recording
+from tests.protocol import contribution
+
+wearer = cache(synthetic_wearer)
+
+
+def unlabelled(samples):
+    return replace(samples, label=np.full(len(samples), UNKNOWN, np.int8))
+
+
+def saved(path, samples):
+    write_recording(path, samples)
+    return path
+
+
+@cache
+def global_model(*seeds):
+    """The version and the ONNX file of a model that those wearers trained."""
+    model = train_pool({str(seed): contribution(seed) for seed in seeds}, DEFAULT).model
+    return model.info.version, export_onnx(model)
+
+
+def edge(*arguments, status=0):
+    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result
+
+
+@dataclass(frozen=True)
+class Gateway:
+    state: Path
+
+    def __call__(self, *arguments, status=0):
+        return edge(*arguments, "--state", self.state, status=status)
+
+    def json(self, *arguments, status=0):
+        return json.loads(self(*arguments, "--json", status=status).stdout)
+
+    def status(self):
+        return self.json("status")
+
+    def learn(self, samples, *arguments, name="visit"):
+        return self.json("learn", saved(self.state.parent / f"{name}.csv", samples), *arguments)
+
+    def open(self):
+        return open_store(self.state, create=True)
+
+    def receive(self, version, model, kept=None):
+        """Store a release, as the uplink does once it has verified one."""
+        with self.open() as db:
+            StoredUplinkState(db, device_health=None).accept(Delivery(b"notice", version, model, kept))
+
+    def run_through(self, samples, *arguments, status=0):
+        """Run the service until its input ends."""
+        command = glocal_command("edge", "run", "--state", self.state, *arguments)
+        done = subprocess.run(command, input=encode(samples), capture_output=True, timeout=120)
+        assert done.returncode == status, done.stderr.decode()
+        return list(map(json.loads, done.stdout.splitlines())), done.stderr.decode()
+
+    @contextmanager
+    def serving(self, *arguments):
+        command = glocal_command("edge", "run", "--state", self.state, *arguments)
+        log, printed = self.state.with_suffix(".log"), self.state.with_suffix(".jsonl")
+        with printed.open("wb") as output, running(command, log, subprocess.PIPE, output) as process:
+            service = Service(self.state, process, log, printed)
+            service.wait(lambda beat: beat.pid == process.pid, "its start")
+            yield service
+
+
+@dataclass(frozen=True)
+class Service:
+    state: Path
+    process: subprocess.Popen
+    log: Path
+    printed: Path
+
+    def send(self, samples):
+        """Returns once they are decided on and printed."""
+        self.process.stdin.write(encode(samples))
+        self.process.stdin.flush()
+        self.until(
+            lambda: any(row["time_s"] > samples.time_s[-1] - 0.5 for row in self.decisions()[-1:]),
+            "decisions",
+        )
+
+    def decisions(self):
+        return list(map(json.loads, self.printed.read_text().split("\n")[:-1]))
+
+    def until(self, condition, what):
+        return wait_until(condition, what, alive={self.process: self.log})
+
+    def wait(self, condition, what):
+        """Until the service's heartbeat meets a condition."""
+        return self.until(lambda: (beat := read_heartbeat(self.state)) and condition(beat) and beat, what)
