@@ -7,12 +7,12 @@ import numpy as np
 
 from glocal.database import Database
 from glocal.detection.detector import Decisions
-from glocal.samples import RATE_HZ, UNKNOWN, Samples
+from glocal.samples import RATE_HZ, UNKNOWN
 from glocal_edge.clock import is_synchronised
 from glocal_edge.service.journal import Batch, Journal
 from glocal_edge.store.blocks import BLOCK_S, labels_of, pack, rounded_to_mg, whole_blocks
 from glocal_edge.store.capacity import enforce_cap
-from glocal_edge.store.diary import Trace, add_episode, add_trace
+from glocal_edge.store.diary import Trace, add_episode, add_trace, movement_mg
 from glocal_edge.store.recordings import add_block, add_live_recording, add_mark, set_clock
 from glocal_edge.store.wearer import note_change, read_wearer
 
@@ -81,16 +81,10 @@ def _add_entries(db: Database, recording: int, batch: Batch) -> int:
         labelled += int((samples.label != UNKNOWN).sum())
         rows = (decisions.time_s >= samples.time_s[0]) & (decisions.time_s <= samples.time_s[-1])
         if made := decisions[rows]:
-            movement_mg = np.full(len(made), _movement_mg(samples))
+            moved_mg = np.full(len(made), movement_mg(samples))
             add_trace(
                 db,
                 recording,
-                Trace(made.time_s, made.score, made.cue, sounded[rows], made.working, movement_mg),
+                Trace(made.time_s, made.score, made.cue, sounded[rows], made.working, moved_mg),
             )
     return labelled
-
-
-def _movement_mg(samples: Samples) -> float:
-    accel_g = samples.accel_g.reshape(len(samples), -1)
-    present = np.isfinite(accel_g).any(axis=0)
-    return min(60_000, 1000 * float(np.nanstd(accel_g[:, present].astype(float), axis=0).max(initial=0)))

@@ -7,7 +7,7 @@ import numpy as np
 
 from glocal.arrays import Bools, Floats, Table, runs
 from glocal.database import Database
-from glocal.samples import SENSORS
+from glocal.samples import SENSORS, Samples
 
 STILL_MG = 13.0
 NOT_WORN_S = 1800.0
@@ -41,7 +41,14 @@ class Trace(Table):
     """(n, 3) by sensor."""
 
     movement_mg: Floats
-    """The largest standard deviation of any axis over that minute, which tells worn from not worn."""
+    """That of the minute around the decision, which tells worn from not worn."""
+
+
+def movement_mg(samples: Samples) -> float:
+    """The largest standard deviation of any axis, within the range of a float16."""
+    accel_g = samples.accel_g.reshape(len(samples), -1)
+    present = np.isfinite(accel_g).any(axis=0)
+    return min(60_000, 1000 * float(np.nanstd(accel_g[:, present].astype(float), axis=0).max(initial=0)))
 
 
 def not_worn(trace: Trace) -> Bools:
@@ -88,6 +95,12 @@ def read_trace(db: Database, recording: int, start_s: float = -np.inf, end_s: fl
     parts = [_unpack(first_s, zlib.decompress(data)) for first_s, data in stored]
     trace = Trace.concatenate([_unpack(0, b""), *parts])
     return trace[(trace.time_s >= start_s) & (trace.time_s < end_s)]
+
+
+def trace_days(db: Database, recording: int) -> list[int]:
+    """The spans of 86,400 s on the recording's clock that hold decisions, numbered from its time 0."""
+    edges_s = db.rows("SELECT start_s, end_s FROM traces WHERE recording = ?", recording)
+    return sorted({int(edge_s // 86_400) for row in edges_s for edge_s in row})
 
 
 def _unpack(start_s: float, data: bytes) -> Trace:
