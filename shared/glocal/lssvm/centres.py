@@ -10,6 +10,8 @@ from glocal.lssvm.kernels import Kernel, Machine, chunks
 # Repeated centres make their kernel matrix singular, and close ones call for huge coefficients that cancel,
 # which float32 cannot score. This share of its diagonal, added to it, prevents both.
 JITTER = 1e-6
+# More than rounding can take from the sums, so that the system stays regular however large C is.
+ROUNDING = 1e-14
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +34,7 @@ class Moments:
         """K'WK and K'Wy about the weighted means, which takes the bias out of the problem."""
         k_mean = self.k_sum / self.total
         return (
-            self.kk_sum - np.outer(k_mean, self.k_sum),
+            self.kk_sum - np.outer(k_mean, self.k_sum) + np.diag(ROUNDING * self.kk_sum.diagonal()),
             self.ky_sum - np.multiply.outer(k_mean, self.y_sum),
         )
 

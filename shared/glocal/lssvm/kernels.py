@@ -29,7 +29,10 @@ class Kernel:
             # Without a floor, far pairs give subnormal numbers, which slow every later product.
             return np.exp(np.clip(exponent, -40, 0, out=exponent), out=exponent)
         products: Floats = a @ (float(self.gamma) * b).T
-        return products if self.name == "linear" else (products + float(self.coef0)) ** int(self.degree)
+        if self.name == "poly":
+            products += self.coef0
+            products **= self.degree
+        return products
 
     def gram(self, x: Floats) -> Floats:
         """The rows against themselves, in the double precision that solving with it needs."""
@@ -59,10 +62,19 @@ def squared_distances(a: Floats, b: Floats, factor: float = 1.0) -> Floats:
     """`factor * |a_i - b_j|^2` by one matrix product. Rounding can carry a zero just past zero."""
     # Far from the origin the expansion |a|^2 + |b|^2 - 2 a.b cancels badly.
     origin = b.mean(axis=0)
-    a, b = a - origin, b - origin
-    left = np.column_stack([a, np.einsum("ij,ij->i", a, a), np.ones(len(a), a.dtype)])
-    right = np.column_stack([-2 * b, np.ones(len(b), b.dtype), np.einsum("ij,ij->i", b, b)])
-    return left @ (float(factor) * right).T
+    left, right = _with_norms(a, origin, -2), _with_norms(b, origin, -1)
+    right *= float(factor)
+    right[:, :-2] *= -2
+    return left @ right.T
+
+
+def _with_norms(x: Floats, origin: Floats, norm_column: int) -> Floats:
+    """x - origin and two more columns: its squared lengths in the one named, and ones in the other."""
+    wide = np.empty((len(x), x.shape[1] + 2), np.result_type(x, origin))
+    x = np.subtract(x, origin, out=wide[:, :-2])
+    wide[:, -2:] = 1
+    wide[:, norm_column] = np.einsum("ij,ij->i", x, x)
+    return wide
 
 
 def typical_gamma(x: Floats, weight: Floats) -> float:

@@ -27,8 +27,12 @@ def assign(x: Floats, label: Floats | Ints, centres: Floats, centre_label: Float
 
 def merge(x: Floats, weight: Floats, owner: Ints, size: int) -> tuple[Floats, Floats]:
     """The weighted mean and total weight of the rows of each of `size` centres; zeros if it has none."""
-    # Unassigned rows fall into a first bin, which is dropped.
-    bins = owner - UNASSIGNED
-    totals = np.bincount(bins, weight, size + 1)[1:]
-    sums = np.column_stack([np.bincount(bins, weight * column, size + 1)[1:] for column in x.T])
+    totals = owned_weight(weight, owner, size)
+    sums = np.column_stack([owned_weight(weight * column, owner, size) for column in x.T])
     return sums / np.where(totals > 0, totals, 1)[:, None], totals
+
+
+def owned_weight(weight: Floats, owner: Ints, size: int) -> Floats:
+    """The total weight of the rows of each of `size` centres."""
+    # Unassigned rows fall into a first bin, which is dropped.
+    return np.bincount(owner - UNASSIGNED, weight, size + 1)[1:].astype(np.float64, copy=False)

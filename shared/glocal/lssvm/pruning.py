@@ -48,7 +48,9 @@ def _inverse_without(inverse: Floats, dropped: Ints) -> Floats:
     """The inverse of the matrix less those rows and columns: a Schur complement, far cheaper than a refit."""
     rest = np.delete(np.arange(len(inverse)), dropped)
     cross = inverse[np.ix_(dropped, rest)]
-    return inverse[np.ix_(rest, rest)] - cross.T @ np.linalg.solve(inverse[np.ix_(dropped, dropped)], cross)
+    smaller = inverse[np.ix_(rest, rest)]
+    smaller -= cross.T @ np.linalg.solve(inverse[np.ix_(dropped, dropped)], cross)
+    return smaller
 
 
 def _error(y: Floats, scores: Floats, weight: Floats) -> float:

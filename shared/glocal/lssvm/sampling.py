@@ -16,7 +16,8 @@ def balanced(y: Floats, weight: Floats | None = None) -> Floats:
     classes = class_numbers(y)
     weight = np.ones(len(y)) if weight is None else weight
     totals = np.bincount(classes, weight)
-    return weight * (totals.mean() / totals)[classes]
+    factors: Floats = totals.mean() / totals
+    return weight * factors[classes]
 
 
 def bounded_sample(y: Floats, weight: Floats, limit: int) -> tuple[Ints, Floats]:

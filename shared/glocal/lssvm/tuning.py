@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -15,6 +16,7 @@ WIDTH_STEP = 3.0
 MAX_WIDTH_STEPS = 8
 # A step must take this share off the loss, or the search would drift along the flat ridge of wide kernels.
 MIN_GAIN = 0.002
+LARGE_GAIN = 0.08
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +27,9 @@ class Tuned:
     C: float
     loss: float
     scores: Floats
+
+
+T = TypeVar("T", bound=Tuned)
 
 
 def tune(
@@ -60,14 +65,19 @@ def tune(
     return min(map(best_for, kernels), key=lambda tuned: tuned.loss)
 
 
-def search_width(best_for: Callable[[Kernel], Tuned], start: Kernel) -> Tuned:
-    """Multiply gamma, or else divide it, for as long as the loss falls."""
+def search_width(best_for: Callable[[Kernel], T], start: Kernel, *, hasty: bool = False) -> T:
+    """Multiply gamma, or else divide it, for as long as the loss falls.
+
+    A `hasty` search, for costly trials, only multiplies, and only goes on after a large gain.
+    """
     first = best = best_for(start)
-    for factor in (WIDTH_STEP, 1 / WIDTH_STEP):
+    for factor in (WIDTH_STEP,) if hasty else (WIDTH_STEP, 1 / WIDTH_STEP):
         for _ in range(MAX_WIDTH_STEPS):
             trial = best_for(replace(best.kernel, gamma=best.kernel.gamma * factor))
             if not trial.loss < best.loss * (1 - MIN_GAIN):
                 break
+            if hasty and trial.loss > best.loss * (1 - LARGE_GAIN):
+                return trial
             best = trial
         if best is not first:
             break

@@ -1,0 +1,37 @@
+"""GLocal-LS-SVM as published: tune, fit and prune each part, then tune and fit the survivors exactly."""
+
+from functools import partial
+
+from glocal.estimators.layers import Layers, pooled
+from glocal.estimators.search import MAX_ROWS_TUNED, Fit, Search, tune_for_exact_fit
+from glocal.lssvm.exact import fit
+from glocal.lssvm.pruning import prune
+from glocal.lssvm.rows import Rows
+from glocal.lssvm.sampling import bounded_sample, class_numbers
+
+PART_ROWS = 256
+
+
+def fit_published(rows: Rows, search: Search, layers: Layers, budget: int | None) -> Fit:
+    limit = min(budget or layers.max_rows, layers.max_rows)
+    pool = pooled(layers.add(rows, PART_ROWS, partial(_survivors, search=search, share=1.0)))
+    while len(pool) > limit:
+        before = len(pool)
+        # Pruning may stop at once, so further layers must be told how far to go.
+        keep = partial(_survivors, search=search, share=max(limit / before, 0.25))
+        pool = pooled(layers.add(pool, PART_ROWS, keep))
+        if len(pool) == before:  # each part is down to a row a class
+            pool = pool[bounded_sample(pool.y, pool.weight, limit)[0]]
+    tuned, _ = tune_for_exact_fit(pool, search)
+    machine = fit(*pool.arrays, tuned.kernel, tuned.C)
+    # The pool is the borderline rows, and would calibrate for those alone. Most of this sample is outside it.
+    held = rows.sample(MAX_ROWS_TUNED)
+    return Fit(machine, tuned.C, pool, held, machine.decide(held.x), keeps_bias=True)
+
+
+def _survivors(part: Rows, search: Search, share: float) -> Rows:
+    budget = max(1, int(share * len(part)))
+    if not class_numbers(part.y).any():  # nothing to tune
+        return part[prune(*part.arrays, search.kernel, 1.0, budget)]
+    tuned, _ = tune_for_exact_fit(part, search)
+    return part[prune(*part.arrays, tuned.kernel, tuned.C, budget)]
