@@ -13,12 +13,14 @@ WEIGHTLESS_G = 0.25
 RAIL_G = 1.9
 """Ranges start at 2 g. A heel strike reaches that for an instant; a saturated axis stays there."""
 
+_BELOW_RAIL = 2  # a sound hop has more samples than this below the rail
+
 
 def sound_hops(accel_g: Floats) -> Bools:
     """Whether each sensor worked throughout each hop: (sensors, axes, hops, samples) to (sensors, hops)."""
-    largest = np.abs(accel_g).max(axis=1)
+    size_g2 = np.einsum("sahn,sahn->shn", accel_g, accel_g)
     moving = (accel_g.max(axis=-1) > accel_g.min(axis=-1) + FROZEN_G).any(axis=1)
-    # A missing value makes `largest` NaN, and a sensor that drops out writes zeros. Both fail here.
-    present = (largest.min(axis=-1) > 0) & (largest.max(axis=-1) > WEIGHTLESS_G)
-    in_range = (largest > RAIL_G).sum(axis=-1) < 0.75 * accel_g.shape[-1]
-    return np.asarray(moving & present & in_range)
+    ordered = np.sort(size_g2)  # NaN, from a missing value, comes last
+    # A sensor that drops out writes zeros.
+    present = (ordered[..., 0] > 0) & (ordered[..., -1] > WEIGHTLESS_G**2)
+    return np.asarray(moving & present & (ordered[..., _BELOW_RAIL] < RAIL_G**2))

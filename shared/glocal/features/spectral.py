@@ -142,7 +142,7 @@ def _rhythm(horizontal_g: Floats) -> Floats:
     covariance = _bands(terms, terms, _TO_LAGS)
     peaks = np.maximum.reduceat(covariance, [6, 13], axis=-1)
     trough = covariance[..., 2:12].min(axis=-1, keepdims=True)
-    return np.concatenate([peaks, trough], axis=-1) / (covariance[..., :1] + 40)
+    return np.asarray(np.concatenate([peaks, trough], axis=-1) / (covariance[..., :1] + 40))
 
 
 def _skews(accel_g: Floats) -> Floats:

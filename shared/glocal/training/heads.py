@@ -7,7 +7,7 @@ import numpy as np
 
 from glocal.arrays import Floats, Ints, Table
 from glocal.lssvm.centres import fit_on_centres
-from glocal.lssvm.kernels import Kernel, Machine, typical_gamma
+from glocal.lssvm.kernels import Kernel, Machine, squared_distances, typical_gamma
 from glocal.lssvm.sampling import bounded_sample
 from glocal.lssvm.selection import select_forward
 from glocal.lssvm.tuning import tune
@@ -47,6 +47,9 @@ class Recipe:
     fixed: tuple[float, float] | None
     """Gamma times the total variance, and C, for features in one unit. None standardises and tunes."""
 
+    blend: int = 1
+    """Each centre is the mean of up to this many examples, so that the model repeats no one's vector."""
+
 
 def fit_head(sensors: tuple[int, ...], examples: Examples, recipe: Recipe) -> tuple[Head, Floats]:
     """The head, and each example's score from a fit without its fold (NaN if there is only one fold)."""
@@ -62,7 +65,8 @@ def fit_head(sensors: tuple[int, ...], examples: Examples, recipe: Recipe) -> tu
         few = sample.sample(TUNING_ROWS)
         tuned = tune(few.x, few.y, recipe.weigh(few.y, few.weight), blocks=few.fold)
         kernel, C = tuned.kernel, tuned.C
-    centres = _to_float16(sample.x[select_forward(sample.x, sample.y, weight, kernel, C, recipe.centres)])
+    chosen = sample.x[select_forward(sample.x, sample.y, weight, kernel, C, recipe.centres)]
+    centres = _to_float16(_blended(chosen, sample.x, min(recipe.blend, -(-len(sample) // recipe.centres))))
 
     def fit(rows: Examples) -> Machine:
         return fit_on_centres(rows.x, rows.target, recipe.weigh(rows.y, rows.weight), centres, kernel, C)
@@ -76,6 +80,13 @@ def fit_head(sensors: tuple[int, ...], examples: Examples, recipe: Recipe) -> tu
 
 def signs(label: Ints) -> Floats:
     return 2.0 * label - 1
+
+
+def _blended(centres: Floats, x: Floats, count: int) -> Floats:
+    if count == 1:
+        return centres
+    nearest = np.argsort(squared_distances(centres, x), kind="stable")[:, :count]
+    return np.asarray(x[nearest].mean(axis=1))
 
 
 def _to_float16(values: Floats) -> Floats:

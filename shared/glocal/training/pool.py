@@ -23,7 +23,9 @@ SCREENING_ROUNDS = 2
 
 # Averages are cleaner than the windows that the model will score, so validation on them picks too large a C
 # (it cost 0.015 AUC on both cohorts). The width follows the pool's spread, and C stays as it is.
-DEFAULT_RECIPE = Recipe(48, lambda y, weight: balanced(y, weight) / weight.sum(), fixed=(0.2, 1500.0))
+DEFAULT_RECIPE = Recipe(
+    48, lambda y, weight: balanced(y, weight) / weight.sum(), fixed=(0.2, 1500.0), blend=8
+)
 PAPER_RECIPE = Recipe(96, lambda y, weight: weight, fixed=None)
 
 DEFAULT_CUE = CueRule(gain=2.0, start=0.05, stop=0.15, release=1.5)

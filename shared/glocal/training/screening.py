@@ -11,15 +11,18 @@ import numpy as np
 
 from glocal.arrays import Floats
 from glocal.detection.quality import auc
-from glocal.lssvm.kernels import chunks, squared_distances
+from glocal.lssvm.kernels import squared_distances
 from glocal.samples import FREEZE, SENSORS
 from glocal.training.contribution import MAX_TOTAL_COUNT, Contribution
 from glocal.training.votes import Votes
 
 MIN_GATEWAYS = 4
 REFERENCES = 7
-MAX_DISTANCE = 1.6
-"""Times the fleet's median. Honest wearers reach 1.3, and a unit ten times off gives 1.6 to 3."""
+FAR = 1.6
+"""From a gateway's vectors to the fleet's, in times the fleet's median. Honest wearers reach 1.33."""
+
+APART = (1.2, 1.8)
+"""That, and the distance back. A wearer who only rests is far one way; noise or a wrong unit, both."""
 
 USUAL_DISTANCE = 5.0
 """What separates two patients. A fleet that is more alike is held to no stricter standard."""
@@ -45,12 +48,11 @@ def find_implausible(pool: Mapping[str, Contribution]) -> dict[str, str]:
         if len(names) < MIN_GATEWAYS:
             continue
         distances = _distances_to_fleet([pool[name] for name in names], place)
-        for name, ratio in zip(
-            names, distances / max(float(np.median(distances)), USUAL_DISTANCE), strict=True
-        ):
-            if ratio > MAX_DISTANCE:
+        usual = np.maximum(np.median(distances, axis=0), USUAL_DISTANCE)
+        for name, ratios in zip(names, distances / usual, strict=True):
+            if ratios[0] > FAR or (ratios > APART).all():
                 suspects[name] = (
-                    f"its {sensor} features are {ratio:.1f} times as far from the fleet's as is usual: "
+                    f"its {sensor} features are {ratios.max():.1f} times as far from the fleet's as usual: "
                     "check that sensor, its unit and where it is worn"
                 )
     return suspects
@@ -96,22 +98,22 @@ def find_disagreeing(names: Sequence[str], votes: Votes, held_out: Floats) -> di
 
 
 def _distances_to_fleet(pool: Sequence[Contribution], sensor: int) -> Floats:
-    """For each gateway, the mean distance from its vectors to another's nearest; the median over a few."""
-    own = [vectors.working[:, sensor] for vectors in pool]
-    x = np.concatenate(
-        [vectors.features[rows, sensor] for vectors, rows in zip(pool, own, strict=True)], dtype=np.float32
-    )
-    count = np.concatenate([vectors.count[rows] for vectors, rows in zip(pool, own, strict=True)])
-    sizes = np.array([rows.sum() for rows in own])
-    gateway = np.arange(len(pool)).repeat(sizes)
+    """Mean distances to the nearest vector, from each gateway to another and back: the median over a few."""
+    own = [vectors[vectors.working[:, sensor]] for vectors in pool[:: -(-len(pool) // (4 * REFERENCES))]]
     # A gateway with few vectors covers little of how people move, and makes a poor reference.
-    rich = np.flatnonzero(sizes >= np.median(sizes) / 2)
-    means = []
-    for reference in rich[np.unique(np.linspace(0, len(rich) - 1, REFERENCES).astype(int))]:
-        theirs = x[gateway == reference]
-        nearest = np.concatenate(
-            [squared_distances(theirs, x[rows]).min(axis=0) for rows in chunks(len(x), len(theirs))]
-        )
-        means.append(np.bincount(gateway, count * np.sqrt(nearest.clip(0))) / np.bincount(gateway, count))
-        means[-1][reference] = np.nan
-    return np.asarray(np.nanmedian(means, axis=0))
+    references = sorted(own, key=len, reverse=True)[:REFERENCES]
+    theirs = Contribution.concatenate(references)
+    their_x, starts = (
+        theirs.features[:, sensor].astype(np.float32),
+        np.cumsum([0, *map(len, references[:-1])]),
+    )
+    their_totals = np.add.reduceat(theirs.count, starts)
+    distances = []
+    for vectors in pool:
+        rows = vectors.working[:, sensor]
+        apart = np.sqrt(squared_distances(vectors.features[rows, sensor].astype(np.float32), their_x).clip(0))
+        there = vectors.count[rows] @ np.minimum.reduceat(apart, starts, axis=1) / vectors.count[rows].sum()
+        back = np.add.reduceat(theirs.count * apart.min(axis=0), starts) / their_totals
+        distances.append([there, back])
+    # A reference is at no distance from itself, which the upper median passes over.
+    return np.asarray(np.quantile(distances, 0.5, axis=2, method="higher"))
