@@ -110,7 +110,7 @@ def _state(config: Config) -> Finding:
     ) and folder.stat().st_mode & stat.S_IXOTH:
         return "failed", f"Other users can read the wearer's data. Run chmod 700 on {folder}."
     if (free_mb := free_bytes(folder) / MB) < MIN_FREE_MB:
-        return "failed", f"The disk has {free_mb:.0f} MB left, and learning stops at 0. Free some space."
+        return "failed", f"The disk has {free_mb:.0f} MB left, and recording stops near 0. Free some space."
     used = f"{capacity.used_bytes / MB:,.1f} of {capacity.cap_bytes / MB:,.0f} MB used"
     if capacity.cap_bytes - capacity.used_bytes > free_mb * MB:
         return "warning", f"{used}, but the disk has only {free_mb:,.0f} MB left. Lower max_store_mb."

@@ -80,16 +80,19 @@ def wait_until(
     deadline_s = time.monotonic() + timeout_s
     while not (value := condition()):
         for process, log in (alive or {}).items():
-            if process.poll() is not None:
-                ending = "\n".join(log.read_text(errors="replace").splitlines()[-10:])
-                raise GlocalError(
-                    f"A process ended with status {process.returncode} while we waited for {what}. "
-                    f"Its log, {log}, ends:\n{ending}"
-                )
+            require_running(process, log)
         if time.monotonic() > deadline_s:
             raise GlocalError(f"Waited {timeout_s:g} s in vain for {what}.")
         time.sleep(0.05)
     return value
+
+
+def require_running(process: Process, log: Path) -> None:
+    if process.poll() is not None:
+        ending = "\n".join(log.read_text(errors="replace").splitlines()[-10:])
+        raise GlocalError(
+            f"A process ended with status {process.returncode}. Its log, {log}, ends:\n{ending}"
+        )
 
 
 def free_port() -> int:

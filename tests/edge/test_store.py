@@ -1,7 +1,9 @@
 """Blocks, labels, the diary and the size cap."""
 
+import shutil
 from dataclasses import replace
 from itertools import pairwise
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,12 +11,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
+from glocal.detection.detector import Detector
+from glocal.errors import StateError
+from glocal.methods import DEFAULT
 from glocal.recordings.intervals import Intervals
 from glocal.samples import FREEZE, NO_FREEZE, RATE_HZ, UNKNOWN, Samples
+from glocal_edge.service.journal import Journal
+from glocal_edge.service.recorder import Recorder
 from glocal_edge.store.blocks import labels_of, pack, rounded_to_mg, unpack, whole_blocks
 from glocal_edge.store.capacity import MB, enforce_cap, read_capacity
 from glocal_edge.store.diary import Trace, add_trace, not_worn, read_trace
-from glocal_edge.store.folder import open_store
+from glocal_edge.store.folder import RESERVE, keep_reserve, open_store
 from glocal_edge.store.labels import labelled_seconds, read_intervals, replace_labels
 from glocal_edge.store.recordings import add_block, add_live_recording, list_recordings, read_samples
 from glocal_edge.store.wearer import configure
@@ -152,3 +159,20 @@ def test_a_trace_is_read_back_by_time(db):
 def test_sitting_still_for_minutes_is_not_taken_for_a_sensor_on_a_table():
     trace = trace_of(np.repeat([100.0, 4.0, 100.0, 4.0], [100, 1200, 100, 4000]))
     np.testing.assert_array_equal(not_worn(trace), np.arange(len(trace)) >= 1400)
+
+
+def test_a_full_disk_gives_up_the_reserve_and_recording_does_not_take_it(db, monkeypatch):
+    folder, journal, minute = db.path.parent, Journal(), wearer(1, 1)
+    keep_reserve(folder)
+    assert (folder / RESERVE).exists()
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=0))
+    with open_store(folder):
+        assert not (folder / RESERVE).exists()
+    assert (folder / RESERVE).exists()
+
+    recorder, decisions = Recorder(db, journal), Detector(DEFAULT).push(minute)
+    journal.add(minute, decisions, [False] * len(decisions), "")
+    with pytest.raises(StateError, match="is full"):
+        recorder.save(at_once=True)
+    monkeypatch.undo()
+    assert recorder.save(at_once=True) == 60

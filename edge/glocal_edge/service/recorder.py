@@ -13,6 +13,7 @@ from glocal_edge.service.journal import Batch, Journal
 from glocal_edge.store.blocks import BLOCK_S, labels_of, pack, rounded_to_mg, whole_blocks
 from glocal_edge.store.capacity import enforce_cap
 from glocal_edge.store.diary import Trace, add_episode, add_trace, movement_mg
+from glocal_edge.store.folder import require_headroom
 from glocal_edge.store.recordings import add_block, add_live_recording, add_mark, set_clock
 from glocal_edge.store.wearer import note_change, read_wearer
 
@@ -47,6 +48,7 @@ class Recorder:
             if read_wearer(db).forgotten:
                 self._unsaved = Batch()
                 return 0.0
+            require_headroom(db.path.parent)
             recording = self._dated(batch)
             if batch.entries:
                 labelled = _add_entries(db, recording.id, batch)

@@ -20,7 +20,7 @@ from glocal_edge.service.keeper import Keeper
 from glocal_edge.service.loop import Loop
 from glocal_edge.store.erasure import forget
 from glocal_edge.store.exchange import read_exchange
-from glocal_edge.store.folder import keep_reserve, open_store
+from glocal_edge.store.folder import HEADROOM_BYTES, free_bytes, keep_reserve, open_store
 from glocal_edge.store.wearer import configure, read_wearer, set_sensitivity
 from glocal_edge.watchdog import supervised
 
@@ -76,7 +76,8 @@ def _stop_signals() -> Callable[[], bool]:
 
 
 def _prepare(db: Database, config: Config) -> Detector:
-    keep_reserve(db.path.parent)
+    if free_bytes(db.path.parent) > HEADROOM_BYTES:
+        keep_reserve(db.path.parent)
     configure(db, config.method, config.max_store_mb, serving=True)
     wearer = read_wearer(db)
     if wearer.forgotten:

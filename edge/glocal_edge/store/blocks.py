@@ -65,7 +65,7 @@ def rounded_to_mg(samples: Samples) -> Samples:
 def pack(samples: Samples) -> Block:
     """One of `whole_blocks`, as steps in whole milli-g where that is exact, and as float32 otherwise."""
     accel_g = samples.accel_g.reshape(len(samples), -1).T.astype("<f4", order="C")
-    accel_mg = np.nan_to_num(np.rint(accel_g * _MG_PER_G).clip(-32767, 32767), nan=_MISSING_MG).astype("<i2")
+    accel_mg = np.nan_to_num(np.rint(accel_g.clip(-32, 32) * _MG_PER_G), nan=_MISSING_MG).astype("<i2")
     exact = np.array_equal(_in_g(accel_mg), accel_g, equal_nan=True)
     values = np.diff(accel_mg, prepend=np.int16(0)) if exact else accel_g
     # High bytes change slowly and low bytes are noise, so they compress better apart.

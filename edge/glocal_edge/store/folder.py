@@ -1,5 +1,6 @@
 """The state folder's format, and opening it."""
 
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import Final
 
 from glocal.database import Database
+from glocal.errors import StateError
 
 FORMAT: Final = 1
 DATABASE: Final = "gateway.db"
@@ -14,6 +16,9 @@ DATABASE: Final = "gateway.db"
 RESERVE: Final = "reserve"
 RESERVE_BYTES: Final = 500_000
 """SQLite cannot even read on a full disk, so a file holds this much back for that day."""
+
+HEADROOM_BYTES: Final = 5_000_000
+"""Recording stops this short of a full disk, so that a new model, a recall and `forget` still have room."""
 
 _SCHEMA: Final = """
 CREATE TABLE wearer (
@@ -105,18 +110,34 @@ CREATE TABLE episodes (
 @contextmanager
 def open_store(folder: Path, *, create: bool = False) -> Iterator[Database]:
     """A connection for one thread. Any number may be open beside the service."""
-    with suppress(OSError):
-        if free_bytes(folder) < RESERVE_BYTES / 5:
-            (folder / RESERVE).unlink()
-    with closing(Database(folder / DATABASE, _SCHEMA, FORMAT, create=create)) as db:
+    with _reserve_lent(folder), closing(Database(folder / DATABASE, _SCHEMA, FORMAT, create=create)) as db:
         yield db
 
 
 def keep_reserve(folder: Path) -> None:
-    """Set some disk space aside, if there is room."""
-    with suppress(OSError):
-        if not (folder / RESERVE).exists() and free_bytes(folder) > 4 * RESERVE_BYTES:
-            (folder / RESERVE).write_bytes(bytes(RESERVE_BYTES))
+    """Set the reserve aside, or as much of it as there is room for."""
+    flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT
+    with suppress(OSError), os.fdopen(os.open(folder / RESERVE, flags, 0o600), "ab") as file:
+        file.write(bytes(max(0, RESERVE_BYTES - file.tell())))
+
+
+@contextmanager
+def _reserve_lent(folder: Path) -> Iterator[None]:
+    """On a full disk. It is taken back afterwards, before whatever filled the disk can have it."""
+    full = (folder / DATABASE).exists() and free_bytes(folder) < RESERVE_BYTES
+    if full:
+        with suppress(OSError):
+            (folder / RESERVE).unlink()
+    try:
+        yield
+    finally:
+        if full:
+            keep_reserve(folder)
+
+
+def require_headroom(folder: Path) -> None:
+    if free_bytes(folder) < HEADROOM_BYTES:
+        raise StateError(f"The disk of {folder} is full, so nothing more is recorded. Check its free space.")
 
 
 def free_bytes(folder: Path) -> int:

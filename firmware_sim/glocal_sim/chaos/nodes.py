@@ -13,8 +13,7 @@ from pathlib import Path
 import psutil
 
 from glocal.database import write_atomically
-from glocal.errors import GlocalError
-from glocal_sim.processes import Process
+from glocal_sim.processes import Process, require_running
 
 WRITE_WAIT_S = 3.0
 SPARE_BYTES = 8192
@@ -59,8 +58,7 @@ class Node:
 
     def require_alive(self) -> Process:
         assert self.process
-        if self.process.poll() is not None:
-            raise GlocalError(f"{self.name} ended by itself, with status {self.process.returncode}.")
+        require_running(self.process, self.log)
         return self.process
 
     def kill(self) -> None:
