@@ -1,0 +1,119 @@
+"""The paper's four data sets, with its partitions and its measures for each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from scipy.signal import spectrogram
+from sklearn.datasets import load_breast_cancer
+
+from glocal.arrays import Bools, Floats
+from glocal.errors import InputError
+from glocal.features.resampling import resample
+from glocal.features.stream import labelled_windows
+from glocal.features.windows import WINDOW
+from glocal.methods import PAPER
+from glocal.recordings import Recording
+from glocal.samples import FREEZE, RATE_HZ, Samples
+
+BY_CLASS = ("accuracy", "F1", "F1 of the negative class")
+POCKETS = 12
+MIN_ROWS_A_CLASS = 20
+PIMA_COLUMNS = 9
+MAX_PIMA_BYTES = 200_000
+TOP_HZ = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Rows with a flag for the positive class. Recordings also have a spectrogram a row."""
+
+    name: str
+    about: str
+    X: Floats
+    y: Bools
+    partitions: tuple[int, ...]
+    measures: tuple[str, ...]
+    spectrograms: Floats | None = None
+
+    def thinned(self, most_rows: int) -> "Dataset":
+        """Evenly spaced rows, and the first number of partitions only."""
+        rows = slice(None, None, -(-len(self.y) // most_rows))
+        spectrograms = None if self.spectrograms is None else self.spectrograms[rows]
+        return replace(
+            self, X=self.X[rows], y=self.y[rows], partitions=self.partitions[:1], spectrograms=spectrograms
+        )
+
+
+def synthetic(seed: int) -> Dataset:
+    """A wavy ring and scattered pockets, with blurred edges, that hold a tenth of 10,000 points."""
+    random = np.random.default_rng(seed)
+    X = random.uniform(-1, 1, (10_000, 2))
+    to_ring = np.abs(np.hypot(*X.T) - 0.45 - 0.1 * np.sin(3 * np.arctan2(*X.T)))
+    pockets = random.uniform(-0.9, 0.9, (POCKETS, 2))
+    to_pocket = np.linalg.norm(X[:, None] - pockets, axis=2).min(axis=1) - 0.025
+    distance = np.minimum(to_ring, to_pocket) + random.normal(0, 0.01, len(X))
+    y = distance < np.quantile(distance, 0.1)
+    about = "Our generator stands in for the paper's, which is unpublished."
+    return Dataset("Synthetic", about, X, y, tuple(range(40, 101, 10)), ("sensitivity", "selectivity"))
+
+
+def breast_cancer() -> Dataset:
+    X, benign = load_breast_cancer(return_X_y=True)
+    about = "Wisconsin, diagnostic, as scikit-learn ships it. Positive is malignant."
+    return Dataset("Breast cancer", about, X, benign == 0, (7,), BY_CLASS)
+
+
+def pima(path: Path) -> Dataset:
+    """From a CSV of eight features and the outcome, with or without a header."""
+    remedy = "Give the Pima Indians Diabetes CSV: eight numbers and an outcome of 0 or 1 on each line."
+    if path.stat().st_size > MAX_PIMA_BYTES:
+        raise InputError(f"{path} is over {MAX_PIMA_BYTES:,} bytes. {remedy}")
+    lines = path.read_text("utf-8-sig", errors="replace").replace('"', "").strip().splitlines()
+    rows = [line.split(",") for line in lines if line.strip()]
+    try:
+        table = np.array(rows[1:] if rows and rows[0][0][:1].isalpha() else rows, float)
+    except ValueError:
+        raise InputError(f"{path} is not a table of numbers with commas between them. {remedy}") from None
+    if table.shape[1:] != (PIMA_COLUMNS,) or not np.isfinite(table).all() or set(table[:, -1]) - {0, 1}:
+        raise InputError(f"{path} has other columns or missing values. {remedy}")
+    y = _with_both_classes(table[:, -1] == 1, str(path))
+    return Dataset(
+        "Pima", "Pima Indians Diabetes (NIDDK). Positive is diabetes.", table[:, :-1], y, (10,), BY_CLASS
+    )
+
+
+def daphnet(recordings: Sequence[Recording]) -> Dataset:
+    """The paper's features of windows that do not overlap."""
+    features, labels, spectrograms = [], [], []
+    for recording in recordings:
+        samples = Samples.concatenate(resample(recording.chunks(), recording.rate_hz))
+        windows = labelled_windows([samples], PAPER)
+        features += [row.ravel() for row in windows.features]
+        labels += list(windows.label == FREEZE)
+        ends = np.searchsorted(samples.time_s, windows.time_s) + 1
+        spectrograms += [_spectrogram(samples.accel_g[end - WINDOW : end]) for end in ends]
+    y = _with_both_classes(np.array(labels, bool), "--daphnet")
+    patients = len({recording.patient for recording in recordings})
+    about = f"{len(recordings)} recordings of {patients} patients, in 4 s windows. Positive is a freeze."
+    measures = ("sensitivity", "precision", "F1")
+    return Dataset("Daphnet", about, np.array(features, float), y, (30,), measures, np.array(spectrograms))
+
+
+def _spectrogram(accel_g: Floats) -> Floats:
+    """Log power by sensor, frequency and half second, flattened."""
+    hertz, _, power = spectrogram(
+        np.nan_to_num(1000 * accel_g), RATE_HZ, nperseg=RATE_HZ, noverlap=RATE_HZ // 2, axis=0
+    )
+    flat: Floats = np.log1p(power[hertz <= TOP_HZ].sum(axis=2)).ravel()
+    return flat
+
+
+def _with_both_classes(y: Bools, source: str) -> Bools:
+    if min(y.sum(), (~y).sum()) < MIN_ROWS_A_CLASS:
+        raise InputError(
+            f"{source} gives {y.sum()} positive and {(~y).sum()} negative rows, and the experiments need "
+            f"{MIN_ROWS_A_CLASS} of each. Give the whole data set."
+        )
+    return y
