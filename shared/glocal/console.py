@@ -3,8 +3,9 @@
 import importlib
 import json
 import logging
+import sys
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import click
 
@@ -50,15 +51,15 @@ class Program(click.Group):
         try:
             return super().invoke(ctx)
         except GlocalError as error:
-            raise _failure(error) from None
+            _fail(error)
         except ModuleNotFoundError as error:
-            raise _failure(missing_extra(error, self._extra)) from None
+            _fail(missing_extra(error, self._extra))
         except BrokenPipeError:
             raise  # click leaves quietly
         except OSError as error:
             place = f"{error.filename}: " if error.filename else ""
             advice = "Check the path, its permissions and the free space."
-            raise _failure(GlocalError(f"{place}{error.strerror or error}. {advice}")) from None
+            _fail(GlocalError(f"{place}{error.strerror or error}. {advice}"))
         except KeyboardInterrupt:
             ctx.exit(INTERRUPTED)
 
@@ -73,10 +74,9 @@ def missing_extra(error: ModuleNotFoundError, extra: str) -> MissingExtraError:
     )
 
 
-def _failure(error: GlocalError) -> click.ClickException:
-    failure = click.ClickException(str(error))
-    failure.exit_code = error.exit_code
-    return failure
+def _fail(error: GlocalError) -> NoReturn:
+    click.ClickException(str(error)).show()
+    sys.exit(error.exit_code)
 
 
 def print_result(result: object, text: str, as_json: bool) -> None:

@@ -1,3 +1,5 @@
+"""`glocal-edge inspect`"""
+
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
@@ -53,4 +55,4 @@ def _text(summary: Summary) -> str:
     if summary.sensors[0] not in SENSORS:
         rows.append(("to use it", f"pass --sensor {'|'.join(SENSORS)}"))
     rows += [("unusable", problem) for problem in summary.problems]
-    return table((name, text if text.isprintable() else repr(text)) for name, text in rows)
+    return table(rows)

@@ -85,4 +85,4 @@ def _sample(labels: dict[int, Intervals], share: float) -> Iterator[_Span]:
 def _spread(eligible: Bools, count: int) -> Ints:
     """Evenly spaced places, the newest among them."""
     places = np.flatnonzero(eligible)
-    return places[np.linspace(len(places) - 1, 0, min(count, len(places))).round().astype(int)]
+    return np.asarray(places[np.linspace(len(places) - 1, 0, min(count, len(places))).round().astype(int)])

@@ -1,3 +1,5 @@
+"""`glocal-sim chaos`"""
+
 import sys
 from contextlib import ExitStack
 from dataclasses import asdict

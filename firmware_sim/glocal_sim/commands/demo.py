@@ -1,6 +1,5 @@
 """`glocal-sim demo`"""
 
-import json
 import logging
 import signal
 from pathlib import Path
@@ -9,7 +8,6 @@ from tempfile import TemporaryDirectory
 import click
 
 from glocal.console import json_option, print_result
-from glocal.database import write_atomically
 from glocal.methods import METHODS
 from glocal.models.runtime import write_onnx
 from glocal.recordings import ReadOptions, Recording, describe_patients, find_recordings
@@ -19,6 +17,8 @@ from glocal_sim.daphnet import CREDIT, stored_daphnet
 from glocal_sim.demo.loop import run_demo
 from glocal_sim.demo.results import describe, summarise
 from glocal_sim.options import jobs_option, method_option
+from glocal_sim.reports.demo import demo_study
+from glocal_sim.reports.page import write_study
 from glocal_sim.synthetic import synthetic_wearer, write_recording
 
 log = logging.getLogger(__name__)
@@ -39,7 +39,7 @@ SYNTHETIC_NOTE = (
     default="out",
     show_default=True,
     metavar="DIR",
-    help="Where to write model.onnx, summary.json and the logs.",
+    help="Where to write report.html, model.onnx, summary.json and the logs.",
 )
 @method_option
 @click.option(
@@ -80,11 +80,11 @@ def command(
         results = run_demo(
             recordings, METHODS[method], out / "logs", broker=broker, jobs=jobs, synthetic=not data
         )
-    summary = summarise(results)
-    write_onnx(out / "model.onnx", results.onnx)
-    write_atomically(out / "summary.json", json.dumps(summary, indent=2).encode() + b"\n", mode=0o666)
+        summary = summarise(results)
+        write_onnx(out / "model.onnx", results.onnx)
+        write_study(out, demo_study(results), summary)
     print_result(summary, describe(results) + ("" if data else f"\n\n{SYNTHETIC_NOTE}"), as_json)
-    log.info("Wrote model.onnx and summary.json to %s.", out)
+    log.info("Wrote model.onnx, summary.json and the report: open %s", out / "report.html")
 
 
 def _synthetic(folder: Path) -> list[Recording]:

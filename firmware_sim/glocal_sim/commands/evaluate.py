@@ -1,11 +1,15 @@
 """`glocal-sim evaluate`"""
 
+import logging
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import click
 
 from glocal.console import json_option, print_result, table
 from glocal.detection.cue import SENSITIVITIES
+from glocal.errors import InputError
 from glocal.models.runtime import read_onnx
 from glocal.recordings import Recording
 from glocal.samples import SENSORS
@@ -16,6 +20,10 @@ from glocal_sim.evaluation.run import Plan, evaluate, evaluate_model
 from glocal_sim.evaluation.tables import details, overview
 from glocal_sim.options import data_argument, jobs_option, method_option
 
+log = logging.getLogger(__name__)
+
+SUMMARY_VERSION = 1
+BASELINES = ("central", "freeze-index", "paper")
 PROTOCOLS = {"new": (NEW_PATIENT,), "known": (KNOWN_WEARER,), "both": (NEW_PATIENT, KNOWN_WEARER)}
 
 
@@ -56,6 +64,12 @@ PROTOCOLS = {"new": (NEW_PATIENT,), "known": (KNOWN_WEARER,), "both": (NEW_PATIE
     show_default=True,
     help="The wearer's setting.",
 )
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Write report.html and summary.json here, with the baselines unless --compare chooses.",
+)
 @jobs_option
 @json_option
 @data_argument
@@ -68,6 +82,7 @@ def command(
     only: tuple[str, ...],
     minutes: float | None,
     sensitivity: int,
+    out: Path | None,
     jobs: int | None,
     as_json: bool,
 ) -> None:
@@ -78,16 +93,49 @@ def command(
 
     \b
     Example:
+      glocal-sim evaluate study/ --out results
       glocal-sim evaluate study/ --compare freeze-index --only ankle
       glocal-sim evaluate follow-up/ --model model.onnx --json
     """
+    if out:
+        out.mkdir(parents=True, exist_ok=True)  # before the work, in case it cannot be made
     plan = Plan(PROTOCOLS[protocol], only or SENSORS, sensitivity, minutes, jobs or -1)
     names = [*([] if model else [method]), *(CONTENDERS if "all" in compare else compare)]
     results = [evaluate_model(recordings, read_onnx(model), plan)] if model else []
     if names:
         results += evaluate(recordings, [CONTENDERS[name] for name in dict.fromkeys(names)], plan)
-    figures = {"sensors": plan.sensors, "sensitivity": sensitivity, "results": [r.figures() for r in results]}
+    if out and not (compare or model) and NEW_PATIENT in plan.protocols:
+        results += _baselines(recordings, [name for name in BASELINES if name != method], plan)
+    figures = {
+        "version": SUMMARY_VERSION,
+        "sensors": plan.sensors,
+        "sensitivity": sensitivity,
+        "results": [result.figures() for result in results],
+    }
+    if out:
+        _write(out, figures, recordings, results, plan)
     print_result(figures, _text(results), as_json)
+
+
+def _baselines(recordings: list[Recording], names: list[str], plan: Plan) -> Iterator[Result]:
+    """Nobody asked for these, so one that the data cannot train is no failure."""
+    for name in names:
+        try:
+            yield from evaluate(recordings, [CONTENDERS[name]], replace(plan, protocols=(NEW_PATIENT,)))
+        except InputError as error:
+            log.warning("The baseline %s is left out. %s", name, error)
+
+
+def _write(
+    out: Path, figures: Mapping[str, object], recordings: list[Recording], results: list[Result], plan: Plan
+) -> None:
+    # matplotlib takes half a second to import.
+    from glocal_sim.reports.evaluation import evaluation_study
+    from glocal_sim.reports.page import write_study
+
+    study = evaluation_study(recordings, results, plan)
+    write_study(out, study, {**figures, "synthetic": study.synthetic, "raw_bytes": study.raw_bytes})
+    log.info("Wrote summary.json and the report: open %s", out / "report.html")
 
 
 def _text(results: list[Result]) -> str:

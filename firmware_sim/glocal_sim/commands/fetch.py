@@ -1,3 +1,5 @@
+"""`glocal-sim fetch`"""
+
 import logging
 
 import click

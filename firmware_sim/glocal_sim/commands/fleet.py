@@ -1,3 +1,5 @@
+"""`glocal-sim fleet`"""
+
 from dataclasses import asdict
 from pathlib import Path
 from tempfile import TemporaryDirectory

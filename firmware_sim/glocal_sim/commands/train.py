@@ -10,7 +10,6 @@ from glocal.models.export import export_onnx
 from glocal.models.runtime import write_onnx
 from glocal.recordings import Recording
 from glocal.training.pool import train_pool
-from glocal.wire.vectors import pack_contribution
 from glocal_sim.evaluation.contenders import CONTENDERS
 from glocal_sim.evaluation.run import shares_of
 from glocal_sim.options import data_argument, jobs_option, method_option
@@ -49,7 +48,7 @@ def command(recordings: list[Recording], out: Path, method: str, jobs: int | Non
         "sensors": info.sensors,
         "contributors": fit.contributors,
         "left_out": left_out,
-        "uplink_bytes": {name: len(pack_contribution(pool[name], METHODS[method])) for name in pool},
+        "uplink_bytes": CONTENDERS[method].uplink_bytes(pool),
     }
     rows = [
         ("Model", f"{out}, version {info.version}, {len(model):,} bytes"),

@@ -9,6 +9,7 @@ from glocal.methods import DEFAULT, PAPER, Method
 from glocal.models.scorer import Scorer
 from glocal.training.local import as_vectors, contribute
 from glocal.training.pool import fit_pool, train_pool
+from glocal.wire.vectors import pack_contribution
 from glocal_sim.evaluation.freeze_index import FREEZE_INDEX, fit_freeze_index
 
 
@@ -26,6 +27,13 @@ class Contender:
     personal: bool = False
     """Whether a known wearer also gets a correction."""
 
+    federated: bool = False
+
+    def uplink_bytes(self, shares: Mapping[str, Any]) -> dict[str, int]:
+        """The size of each patient's upload. A baseline has none."""
+        uploads = shares if self.federated else {}
+        return {name: len(pack_contribution(share, self.method)) for name, share in uploads.items()}
+
 
 def _federated(method: Method) -> Contender:
     """The gateway's and the hub's own training."""
@@ -35,6 +43,7 @@ def _federated(method: Method) -> Contender:
         share=lambda windows: contribute(windows, method),
         fit=lambda pool: train_pool(pool, method).model,
         personal=True,
+        federated=True,
     )
 
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from glocal.detection.cue import SENSITIVITIES
 from glocal_sim.evaluation.cohort import Session
@@ -27,9 +27,15 @@ class Result:
     grids: dict[str, Grid]
     """Each patient's decisions."""
 
+    scored: Scored
+    """The same, by recording."""
+
+    uplink_bytes: dict[str, int] = field(default_factory=dict)
+    """Each patient's upload, if the method has any."""
+
     def figures(self) -> dict[str, object]:
         """All but the decisions, for JSON."""
-        return {name: value for name, value in vars(self).items() if name != "grids"}
+        return {name: value for name, value in vars(self).items() if name not in ("grids", "scored")}
 
 
 def summarise(
@@ -58,4 +64,5 @@ def summarise(
         },
         {setting: measure(by_patient(sessions, setting)) for setting in SENSITIVITIES},
         grids,
+        scored,
     )

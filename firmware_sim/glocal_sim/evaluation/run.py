@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
 from typing import Any, TypeVar
@@ -69,7 +69,8 @@ def evaluate(
                 score, list(folds(sessions, shares)), f"{contender.name}, {protocol}", plan.jobs
             )
             scored = {name: grid for part in parts for name, grid in part.items()}
-            yield _result(contender.name, protocol, sessions, scored, plan)
+            result = _result(contender.name, protocol, sessions, scored, plan)
+            yield replace(result, uplink_bytes=contender.uplink_bytes(shares))
 
 
 def evaluate_model(recordings: Sequence[Recording], model: Scorer, plan: Plan) -> Result:

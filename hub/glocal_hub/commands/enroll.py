@@ -1,3 +1,5 @@
+"""`glocal-hub enroll`"""
+
 from pathlib import Path
 from typing import BinaryIO
 

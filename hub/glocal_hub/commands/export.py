@@ -1,3 +1,5 @@
+"""`glocal-hub export`"""
+
 from pathlib import Path
 
 import click

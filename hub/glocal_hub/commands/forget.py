@@ -1,3 +1,5 @@
+"""`glocal-hub forget`"""
+
 import sys
 from pathlib import Path
 

@@ -1,3 +1,5 @@
+"""`glocal-hub hold`"""
+
 from pathlib import Path
 
 import click

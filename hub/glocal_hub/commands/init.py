@@ -1,3 +1,5 @@
+"""`glocal-hub init`"""
+
 from pathlib import Path
 from typing import BinaryIO
 

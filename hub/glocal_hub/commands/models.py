@@ -1,3 +1,5 @@
+"""`glocal-hub models`"""
+
 from pathlib import Path
 
 import click

@@ -1,3 +1,5 @@
+"""`glocal-hub release`"""
+
 from pathlib import Path
 
 import click

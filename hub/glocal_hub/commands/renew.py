@@ -1,3 +1,5 @@
+"""`glocal-hub renew`"""
+
 from pathlib import Path
 from typing import BinaryIO
 

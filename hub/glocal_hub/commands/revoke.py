@@ -1,3 +1,5 @@
+"""`glocal-hub revoke`"""
+
 from pathlib import Path
 
 import click

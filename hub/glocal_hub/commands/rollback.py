@@ -1,3 +1,5 @@
+"""`glocal-hub rollback`"""
+
 from pathlib import Path
 
 import click

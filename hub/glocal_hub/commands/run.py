@@ -1,3 +1,5 @@
+"""`glocal-hub run`"""
+
 import logging
 import signal
 import threading

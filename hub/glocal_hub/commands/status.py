@@ -1,3 +1,5 @@
+"""`glocal-hub status`"""
+
 from pathlib import Path
 
 import click

@@ -62,7 +62,7 @@ class KernelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         """The class of highest score, which is also the most probable one."""
         best = per_class(self.decision_function(X)).argmax(axis=1)
-        return self.classes_.take(best)
+        return np.asarray(self.classes_[best])
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         """(rows, classes), calibrated for classes as frequent as the weights make them."""

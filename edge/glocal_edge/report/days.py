@@ -1,0 +1,147 @@
+"""Adding up a wearer's time by day and by hour. docs/reports.md defines each column."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime, tzinfo
+from statistics import median
+from typing import Final
+
+import numpy as np
+
+from glocal.reports.spans import joined, lengths_s, seconds_between
+from glocal.samples import SENSORS
+from glocal_edge.report.history import History
+
+QUARTER_S: Final = 900
+"""Every time zone's hours and days start on a quarter hour of UTC."""
+
+EPISODE_KINDS: Final = ("frozen", "labelled_frozen")
+_ACCOUNTS = ("recorded", "not_working", "not_worn", "unscored", "monitored")
+
+
+@dataclass
+class Tally:
+    seconds: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
+    """By kind of span."""
+
+    episodes_s: defaultdict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
+    """The whole lengths of the episodes that began in this time, by kind."""
+
+    def add(self, other: "Tally") -> None:
+        for kind, seconds in other.seconds.items():
+            self.seconds[kind] += seconds
+        for kind, lengths in other.episodes_s.items():
+            self.episodes_s[kind] += lengths
+
+    def percent(self, part: str, whole: str) -> float | None:
+        return 100 * self.seconds[part] / self.seconds[whole] if self.seconds[whole] else None
+
+
+@dataclass
+class Day:
+    """A date in the report's time zone, or a recording that has no date."""
+
+    date: date | None
+    histories: list[History] = field(default_factory=list)
+    total: Tally = field(default_factory=Tally)
+    hours: defaultdict[int, Tally] = field(default_factory=lambda: defaultdict(Tally))
+    zones: dict[str, None] = field(default_factory=dict)
+    """The offsets from UTC in force, in order: two on the day that the clocks change."""
+
+    start_s: float = np.inf
+    end_s: float = -np.inf
+    """The first and the last quarter hour that hold anything reach this far."""
+
+    @property
+    def title(self) -> str:
+        recording = self.histories[0].recording
+        return self.date.isoformat() if self.date else recording.name
+
+
+def local(unix_s: float, zone: tzinfo | None) -> datetime:
+    """With no zone, in this computer's."""
+    return datetime.fromtimestamp(unix_s, UTC).astimezone(zone)
+
+
+def tally_days(histories: Iterable[History], zone: tzinfo | None) -> list[Day]:
+    """The dates on which anything was recorded, in order, and then each recording that has no date."""
+    dated: dict[date, Day] = {}
+    undated: list[Day] = []
+    for history in histories:
+        if not history.dated:
+            undated.append(Day(None))
+        for start_s, tally in _quarters(history):
+            if history.dated:
+                moment = local(start_s, zone)
+                day = dated.setdefault(moment.date(), Day(moment.date()))
+                day.hours[moment.hour].add(tally)
+                day.zones[moment.strftime("UTC%z")] = None
+            else:
+                day = undated[-1]
+            day.total.add(tally)
+            day.start_s, day.end_s = min(day.start_s, start_s), max(day.end_s, start_s + QUARTER_S)
+            if history not in day.histories:
+                day.histories.append(history)
+    return [*(dated[key] for key in sorted(dated)), *undated]
+
+
+def summed(tallies: Iterable[Tally]) -> Tally:
+    total = Tally()
+    for tally in tallies:
+        total.add(tally)
+    return total
+
+
+def row_of(day: Day) -> dict[str, object]:
+    """None stands for what was not observed, which is not the same as 0."""
+    tally, seconds = day.total, day.total.seconds
+    detected, labelled = (tally.episodes_s[kind] for kind in EPISODE_KINDS)
+    watched, reviewed = seconds["monitored"] > 0, seconds["labelled"] > 0
+    row = {
+        "date": day.date and day.title,
+        "time_zone": " ".join(day.zones) or None,
+        "recording": None if day.date else day.title,
+        **{f"{kind}_s": seconds[kind] for kind in _ACCOUNTS},
+        "episodes": len(detected) if watched else None,
+        "frozen_s": seconds["frozen"] if watched else None,
+        "percent_frozen": tally.percent("frozen", "monitored"),
+        "median_episode_s": median(detected) if detected else None,
+        "longest_episode_s": max(detected, default=None),
+        "cued_s": seconds["cued"],
+        "labelled_s": seconds["labelled"],
+        "labelled_episodes": len(labelled) if reviewed else None,
+        "labelled_frozen_s": seconds["labelled_frozen"] if reviewed else None,
+        "labelled_percent_frozen": tally.percent("labelled_frozen", "labelled"),
+        "labelled_median_episode_s": median(labelled) if labelled else None,
+        "labelled_longest_episode_s": max(labelled, default=None),
+        **{f"{sensor}_working_s": seconds[f"{sensor}_working"] for sensor in SENSORS},
+        "doubtful_date_s": seconds["doubtful"],
+    }
+    return {name: round(value, 3) if isinstance(value, float) else value for name, value in row.items()}
+
+
+COLUMNS: Final = tuple(row_of(Day(date.min)))
+
+
+def _quarters(history: History) -> Iterator[tuple[float, Tally]]:
+    """The start and the tally of each quarter hour that holds any of a recording."""
+    reached = joined([history.extent], QUARTER_S) / QUARTER_S
+    numbers = np.unique(np.concatenate([np.arange(np.floor(first), last) for first, last in reached]))
+    starts_s = numbers * QUARTER_S
+    seconds = {
+        kind: seconds_between(spans, starts_s, starts_s + QUARTER_S).tolist()
+        for kind, spans in history.spans.items()
+    }
+    if history.doubtful:
+        seconds["doubtful"] = seconds["recorded"]
+    tallies = [
+        Tally(defaultdict(float, zip(seconds, row, strict=True)))
+        for row in zip(*seconds.values(), strict=True)
+    ]
+    for kind in EPISODE_KINDS:
+        episodes = history.spans[kind]
+        began_in = np.searchsorted(starts_s, episodes[:, 0], side="right") - 1
+        for quarter, length_s in zip(began_in, lengths_s(episodes).tolist(), strict=True):
+            tallies[quarter].episodes_s[kind].append(length_s)
+    return zip(starts_s.tolist(), tallies, strict=True)

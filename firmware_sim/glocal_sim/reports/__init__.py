@@ -1,0 +1,1 @@
+"""The HTML report of `glocal-sim evaluate` and `glocal-sim demo`."""

@@ -1,0 +1,46 @@
+"""A long signal, reduced to what a plot can show without losing a peak."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from glocal.arrays import Floats, Table
+from glocal.samples import SENSORS, Samples
+
+
+@dataclass(frozen=True, eq=False)
+class Envelope(Table):
+    """The least and the greatest value from each time to the next. NaN where there was none."""
+
+    time_s: Floats
+    low: Floats
+    high: Floats
+
+    @classmethod
+    def of(cls, time_s: Floats, values: Floats) -> Self:
+        return cls(time_s, values, values)
+
+    def coarsened(self, step_s: float) -> "Envelope":
+        """A row for each step that holds any."""
+        first = np.flatnonzero(np.diff(self.time_s // step_s, prepend=-np.inf))
+        return Envelope(
+            self.time_s[first], np.fmin.reduceat(self.low, first), np.fmax.reduceat(self.high, first)
+        )
+
+
+def acceleration(chunks: Iterable[Samples], step_s: float) -> Envelope:
+    """The size of the acceleration in g, which does not depend on a sensor's angle. A column a sensor."""
+    parts = [Envelope.of(np.empty(0), np.empty((0, len(SENSORS))))]
+    for samples in chunks:
+        size_g = np.sqrt(np.einsum("nsa,nsa->ns", samples.accel_g, samples.accel_g))
+        parts.append(Envelope.of(samples.time_s, size_g).coarsened(step_s))
+    return Envelope.concatenate(parts)
+
+
+def best_sensor(sensors: Envelope) -> tuple[str, Envelope]:
+    """The name and the signal of the lowest sensor that read something for about as long as any."""
+    alive = (sensors.high > 0).sum(axis=0)
+    place = int(np.argmax(alive >= 0.9 * alive.max()))
+    return SENSORS[place], Envelope(sensors.time_s, sensors.low[:, place], sensors.high[:, place])

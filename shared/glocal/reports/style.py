@@ -1,0 +1,69 @@
+"""The look of every plot, and turning one into SVG for a page."""
+
+import io
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Final
+
+import matplotlib.style
+from markupsafe import Markup
+from matplotlib.figure import Figure
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart. No plot relies on colour alone.
+BLUE: Final = "#0072b2"
+VERMILION: Final = "#d55e00"
+GREEN: Final = "#009e73"
+ORANGE: Final = "#e69f00"
+PURPLE: Final = "#cc79a7"
+SKY: Final = "#56b4e9"
+
+INK: Final = "#17232e"
+SOFT: Final = "#5a6a78"
+IDLE: Final = "#b9c3cc"
+LINE: Final = "#e1e6eb"
+
+WIDTH_IN: Final = 9.0
+
+_STYLE = {
+    "axes.axisbelow": True,
+    "axes.edgecolor": IDLE,
+    "axes.labelcolor": SOFT,
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlelocation": "left",
+    "axes.titlesize": "medium",
+    "font.size": 9,
+    "grid.color": LINE,
+    "legend.frameon": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "glocal",
+    "text.color": INK,
+    "text.parse_math": False,  # a patient's name may hold a $
+    "xtick.color": IDLE,
+    "xtick.labelcolor": SOFT,
+    "ytick.color": IDLE,
+    "ytick.labelcolor": SOFT,
+}
+_PATH = re.compile(r'(?<=<path d=")[^"]*')
+_EXCESS = re.compile(r"(?<=\.\d)\d+|\s+(?=[A-Za-z])|(?<=[A-Za-z])\s+")
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """Draw in our style, whatever the user's matplotlibrc says. Also a decorator."""
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        # The browser sets the text, and has fonts for scripts that matplotlib's lacks.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        yield
+
+
+@styled()
+def inline_svg(figure: Figure, description: str) -> Markup:
+    stream = io.StringIO()
+    figure.savefig(stream, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
+    body = stream.getvalue().partition("<svg ")[2]
+    # A tenth of a point is finer than a printer's dot, and less than half the bytes.
+    body = _PATH.sub(lambda path: _EXCESS.sub("", path[0]), body)
+    return Markup('<svg role="img" aria-label="{}" ').format(description) + Markup(body)
