@@ -12,6 +12,9 @@ needs_chromium = pytest.mark.skipif(
     not CHROMIUM, reason="Chromium is not installed (Debian: apt install chromium)"
 )
 
+HOSTILE = "<img src=x onerror=alert(1)>$x^$'\"&amp;"
+"""A name, fit for a file, that means something in HTML and in matplotlib."""
+
 _OFFLINE = [
     "--disable-background-networking",
     "--disable-component-update",
@@ -27,3 +30,18 @@ def chromium():
         playwright.chromium.launch(executable_path=CHROMIUM, args=_OFFLINE) as browser,
     ):
         yield browser
+
+
+@contextmanager
+def opened(report):
+    """A report's page, which must load nothing else, log no error, fit its window and print."""
+    with chromium() as browser:
+        page, requests, errors = browser.new_page(viewport={"width": 900, "height": 900}), [], []
+        page.on("request", lambda request: requests.append(request.url))
+        page.on("console", lambda message: errors.append(message.text))
+        page.goto(report.as_uri())
+        yield page
+        assert (requests, errors) == ([report.as_uri()], [])
+        assert not page.locator("img, script").count()
+        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+        assert page.pdf().startswith(b"%PDF")

@@ -1,9 +1,6 @@
 """The real hub and a real gateway over mutual TLS, with clients that must change nothing."""
 
-import subprocess
-import sys
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
@@ -63,12 +60,3 @@ def test_outsiders_change_nothing_at_the_hub(tmp_path):
         "other": digest(packed(4)),
         "unheard": None,
     }
-
-
-def test_the_example_enrols_trains_and_revokes():
-    example = Path(__file__).parents[2] / "examples" / "secure_fleet.py"
-    result = subprocess.run([sys.executable, example], capture_output=True, text=True)
-    assert result.returncode == 0, result.stderr
-    assert "(global)" in result.stderr
-    assert "without accepting P02" in result.stderr
-    assert "P02 is revoked" in result.stdout

@@ -21,6 +21,7 @@ from glocal_sim.demo.loop import run_demo
 from glocal_sim.demo.wearers import survey_wearers
 from glocal_sim.processes import free_port, glocal_command, wait_until
 from glocal_sim.synthetic import synthetic_wearer, write_recording
+from tests.browser import HOSTILE, needs_chromium, opened
 from tests.liveness import is_alive
 
 BUDGET_BYTES = 16_000
@@ -89,6 +90,22 @@ def test_the_papers_method_on_one_recording_replaces_an_earlier_result(tmp_path)
     assert read_onnx(tmp_path / "model.onnx").method.name == "paper"
     assert json.loads((tmp_path / "summary.json").read_text())["uplink_bytes"]["walk"] > 0
     assert (tmp_path / "notes.txt").read_text() == "earlier"
+
+
+@needs_chromium
+def test_the_report_shows_the_held_out_figures_beside_the_baselines(tmp_path):
+    cohort(tmp_path / "data", **{HOSTILE: synthetic_wearer(1, 6), "P2": synthetic_wearer(2, 6)})
+    ended = demo(tmp_path / "data", "--out", tmp_path, "--json")
+    assert ended.returncode == 0, ended.stderr
+    with opened(tmp_path / "report.html") as page:
+        auc = json.loads(ended.stdout)["held_out"]["auc"]
+        assert page.locator("#tiles strong").last.inner_text() == f"{auc:.3f}"
+        assert page.locator(".comparison tbody th").all_inner_texts() == [
+            "default",
+            "central",
+            "freeze-index",
+        ]
+        assert page.locator("#timelines bdi").all_inner_texts() == [HOSTILE, "P2"]
 
 
 def test_ctrl_c_on_the_synthetic_wearers_leaves_no_process_and_no_store(tmp_path):

@@ -55,8 +55,7 @@ class Day:
 
     @property
     def title(self) -> str:
-        recording = self.histories[0].recording
-        return self.date.isoformat() if self.date else recording.name
+        return self.date.isoformat() if self.date else self.histories[0].recording.name
 
 
 def local(unix_s: float, zone: tzinfo | None) -> datetime:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import dropwhile
 from pathlib import Path
 
 import numpy as np
@@ -15,13 +16,15 @@ from glocal.features.stream import labelled_windows
 from glocal.features.windows import WINDOW
 from glocal.methods import PAPER
 from glocal.recordings import Recording
+from glocal.recordings.text.sheets import SEPARATORS, decimal, read_text, rows_of
+from glocal.recordings.text.source import Source
 from glocal.samples import FREEZE, RATE_HZ, Samples
 
 BY_CLASS = ("accuracy", "F1", "F1 of the negative class")
 POCKETS = 12
 MIN_ROWS_A_CLASS = 20
 PIMA_COLUMNS = 9
-MAX_PIMA_BYTES = 200_000
+MAX_PIMA_ROWS = 5000
 TOP_HZ = 16
 
 
@@ -68,16 +71,16 @@ def breast_cancer() -> Dataset:
 def pima(path: Path) -> Dataset:
     """From a CSV of eight features and the outcome, with or without a header."""
     remedy = "Give the Pima Indians Diabetes CSV: eight numbers and an outcome of 0 or 1 on each line."
-    if path.stat().st_size > MAX_PIMA_BYTES:
-        raise InputError(f"{path} is over {MAX_PIMA_BYTES:,} bytes. {remedy}")
-    lines = path.read_text("utf-8-sig", errors="replace").replace('"', "").strip().splitlines()
-    rows = [line.split(",") for line in lines if line.strip()]
-    try:
-        table = np.array(rows[1:] if rows and rows[0][0][:1].isalpha() else rows, float)
-    except ValueError:
-        raise InputError(f"{path} is not a table of numbers with commas between them. {remedy}") from None
-    if table.shape[1:] != (PIMA_COLUMNS,) or not np.isfinite(table).all() or set(table[:, -1]) - {0, 1}:
+    source = Source(path)
+    text = read_text(source)
+    separator = max(SEPARATORS, key=text.count)
+    rows = ([decimal(cell) for cell in row.cells] for row in rows_of(source, text, separator))
+    numbers = list(dropwhile(lambda row: row[0] is None, rows))  # past a title and a header
+    if not 0 < len(numbers) <= MAX_PIMA_ROWS:
+        raise InputError(f"{path} has {len(numbers):,} rows of numbers, and Pima has 768. {remedy}")
+    if any(len(row) != PIMA_COLUMNS or None in row or row[-1] not in (0, 1) for row in numbers):
         raise InputError(f"{path} has other columns or missing values. {remedy}")
+    table = np.array(numbers)
     y = _with_both_classes(table[:, -1] == 1, str(path))
     return Dataset(
         "Pima", "Pima Indians Diabetes (NIDDK). Positive is diabetes.", table[:, :-1], y, (10,), BY_CLASS

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from glocal.console import printable
 from glocal.errors import InputError
 from glocal.recordings.formats import DAPHNET_NAME
 from glocal.recordings.labels import Tiers
@@ -66,7 +67,7 @@ def describe_patients(recordings: Iterable[Recording]) -> str:
     """A line that says who was found, so that a user sees at once if files were grouped wrongly."""
     found = list(recordings)
     counts = Counter(recording.patient for recording in found)
-    listing = ", ".join(f"{_printable(patient)} ({count})" for patient, count in sorted(counts.items()))
+    listing = ", ".join(f"{printable(patient)} ({count})" for patient, count in sorted(counts.items()))
     line = f"Found {_counted(len(counts), 'patient')} in {_counted(len(found), 'recording')}: {listing}."
     if unknown := sum(not recording.patient_is_known for recording in found):
         line += (
@@ -147,7 +148,3 @@ def _tracks(sources: list[Source], options: ReadOptions) -> Iterator[Track]:
 
 def _counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
-
-
-def _printable(text: str) -> str:
-    return text if text.isprintable() else repr(text)

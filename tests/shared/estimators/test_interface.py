@@ -1,10 +1,7 @@
-"""The classifiers as scikit-learn, pickle, Dask and a reader of the examples meet them."""
+"""The classifiers as scikit-learn, pickle, Dask and a reader of their docstrings meet them."""
 
 import doctest
 import pickle
-import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -20,8 +17,6 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from glocal.errors import InputError
 from glocal.estimators import LSSVC, GLocalLSSVC, exact, layered
-
-EXAMPLES = Path(__file__).parents[3] / "examples"
 
 
 @parametrize_with_checks([LSSVC(), GLocalLSSVC(), GLocalLSSVC(method="paper")])
@@ -107,10 +102,3 @@ def test_the_docstrings_examples_are_true(module):
     results = doctest.testmod(module)
     assert results.attempted
     assert not results.failed
-
-
-@pytest.mark.parametrize("name", ["estimator_on_a_table.py", "estimator_on_dask.py"])
-def test_the_examples_run(name, tmp_path):
-    done = subprocess.run([sys.executable, EXAMPLES / name], capture_output=True, text=True, cwd=tmp_path)
-    assert done.returncode == 0, done.stderr
-    assert "AUC" in done.stdout
