@@ -17,6 +17,12 @@ def ignore(topic, payload):
     pass
 
 
+@pytest.fixture(autouse=True)
+def _hear_warnings(caplog):
+    """A gateway command that an earlier test ran in this process has silenced them."""
+    caplog.set_level("WARNING", "glocal.link")
+
+
 def test_an_unreachable_broker_is_reported_once(caplog, monkeypatch):
     attempts = []
     monkeypatch.setattr(link_module, "backoff_s", lambda failures: attempts.append(failures) or 0.01)

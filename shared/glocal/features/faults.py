@@ -4,8 +4,8 @@ import numpy as np
 
 from glocal.arrays import Bools, Floats
 
-FROZEN_G = 1e-5
-"""A sensor whose three axes all move less than this in half a second is repeating its last reading."""
+FROZEN_SHARE = 1e-5
+"""A sensor whose squared size varies by less than this in half a second is repeating its last reading."""
 
 WEIGHTLESS_G = 0.25
 """A body is never in free fall for half a second, so a sensor that reads less for that long is dead."""
@@ -19,8 +19,7 @@ _BELOW_RAIL = 2  # a sound hop has more samples than this below the rail
 def sound_hops(accel_g: Floats) -> Bools:
     """Whether each sensor worked throughout each hop: (sensors, axes, hops, samples) to (sensors, hops)."""
     size_g2 = np.einsum("sahn,sahn->shn", accel_g, accel_g)
-    moving = (accel_g.max(axis=-1) > accel_g.min(axis=-1) + FROZEN_G).any(axis=1)
-    ordered = np.sort(size_g2)  # NaN, from a missing value, comes last
-    # A sensor that drops out writes zeros.
-    present = (ordered[..., 0] > 0) & (ordered[..., -1] > WEIGHTLESS_G**2)
-    return np.asarray(moving & present & (ordered[..., _BELOW_RAIL] < RAIL_G**2))
+    size_g2.sort()  # NaN, from a missing value, comes last
+    least, most = size_g2[..., 0], size_g2[..., -1]
+    present = (least > 0) & (most > WEIGHTLESS_G**2)  # a sensor that drops out writes zeros
+    return np.asarray(present & (most > least * (1 + FROZEN_SHARE)) & (size_g2[..., _BELOW_RAIL] < RAIL_G**2))

@@ -23,10 +23,9 @@ class Memory:
         """The means after each row of values (n, chosen sensors, columns)."""
         rates = np.maximum(share, self._rates)
         means = rates * values
-        previous = self._means[sensors]
+        previous, kept = self._means[sensors], 1 - rates
         # A loop, so that rounding is the same however the stream is cut.
-        for mean, kept in zip(means, 1 - rates, strict=True):
-            mean += kept * previous
-            previous = mean
+        for row in range(len(means)):
+            previous = np.add(means[row], kept[row] * previous, out=means[row])
         self._means[sensors] = previous
         return means

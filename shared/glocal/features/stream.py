@@ -31,15 +31,17 @@ class FeatureStream:
 
     def push(self, samples: Samples) -> Windows:
         """The windows that these samples complete."""
-        steps = np.diff(samples.time_s, prepend=self._newest_s) * RATE_HZ
-        breaks = np.abs(steps - 1) > 0.5
+        time_s = np.concatenate([[self._newest_s], samples.time_s])
+        breaks = np.abs(time_s[1:] - time_s[:-1] - 1 / RATE_HZ) > 0.5 / RATE_HZ
+        if 0 < len(breaks) <= _BATCH and not np.count_nonzero(breaks):
+            return self._advance(samples)
         cuts = {*range(0, len(samples), _BATCH), *np.flatnonzero(breaks), len(samples)}
         parts = []
         for start, stop in pairwise(sorted(cuts)):
             if breaks[start]:
                 self.restart()
             parts.append(self._advance(samples[start:stop]))
-        return parts[0] if len(parts) == 1 else Windows.concatenate([self._no_windows(), *parts])
+        return Windows.concatenate([self._no_windows(), *parts])
 
     def _advance(self, samples: Samples) -> Windows:
         self._newest_s = samples.time_s[-1]
@@ -55,12 +57,12 @@ class FeatureStream:
         sound = sound_hops(fresh.reshape(len(SENSORS), 3, count, HOP)).T
         hops = np.arange(1, count + 1)[:, None]
         streak = hops - np.maximum.accumulate(np.where(sound, -self._streak, hops))
-        age = np.maximum(streak - HOPS_PER_WINDOW + 1, 0)
+        age = np.maximum(streak - (HOPS_PER_WINDOW - 1), 0)
         np.fmin(np.fmax(fresh, -_LIMIT_G, out=fresh), _LIMIT_G, out=fresh)  # also replaces NaN
         self._signal, self._streak = signal[..., count * HOP :], streak[-1]
 
         working = age > 0
-        features = np.where(working[..., None], self._extract(whole, age), 0).astype(np.float32)
+        features = np.where(working[..., None], self._extract(whole, age), 0).astype(np.float32, copy=False)
         return Windows(samples.time_s[newest].copy(), features, working, samples.label[newest].copy())
 
     def _no_windows(self) -> Windows:

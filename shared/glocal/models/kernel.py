@@ -13,7 +13,7 @@ import numpy as np
 
 from glocal.arrays import Bools, Floats
 from glocal.features.windows import Windows
-from glocal.lssvm.kernels import Machine
+from glocal.lssvm.kernels import Machine, chunks
 from glocal.methods import Method, method_of
 from glocal.models.scorer import CueRule, ModelInfo
 from glocal.models.storage import pack, unpack
@@ -31,11 +31,7 @@ class Head:
     shift: Floats
     scale: Floats
     machine: Machine
-    """It takes `(features - shift) * scale`. Its centres are float16 numbers."""
-
-    def score(self, features: Floats) -> Floats:
-        """From the features of this head's sensors, side by side."""
-        return self.machine.decide((features - self.shift) * self.scale)
+    """It takes `(features - shift) * scale`, its sensors side by side. Its centres are float16 numbers."""
 
 
 def columns_of(features: Floats, sensors: tuple[int, ...]) -> Floats:
@@ -60,8 +56,36 @@ class Heads:
 
     def score(self, windows: Windows) -> Floats:
         """0 where no head can be fed."""
-        scores = [head.score(columns_of(windows.features, head.sensors)) for head in self.members]
-        return np.asarray((self.mix[windows.working @ SENSOR_BITS].T * scores).sum(axis=0), np.float32)
+        by_square, by_feature, constant, alpha, bias = self._side_by_side
+        sets = windows.working @ SENSOR_BITS
+        scores = bias[sets]
+        for rows in chunks(len(sets), len(constant)):
+            x = windows.features[rows].reshape(-1, len(by_feature)).astype(np.float64)
+            scores[rows] += np.vecdot(
+                np.exp((x * x) @ by_square + x @ by_feature + constant), alpha[sets[rows]]
+            )
+        return scores
+
+    @cached_property
+    def _side_by_side(self) -> tuple[Floats, ...]:
+        """Every centre's exponent as a polynomial in the features, and each set's alpha and bias.
+
+        One window through each head in turn costs three times as much, and a gateway does that all day.
+        """
+        weights, centres = [], []
+        for head in self.members:
+            count, width = len(head.machine.centres), len(head.shift) // len(head.sensors)
+            weight, centre = np.zeros((2, count, len(SENSORS), width))
+            scale = head.scale.astype(np.float64)
+            weight[:, head.sensors] = (head.machine.kernel.gamma * scale**2).reshape(-1, width)
+            centre[:, head.sensors] = (head.machine.centres / scale + head.shift).reshape(count, -1, width)
+            weights.append(weight.reshape(count, -1))
+            centres.append(centre.reshape(count, -1))
+        w, c = np.concatenate(weights).T, np.concatenate(centres).T
+        machines = [head.machine for head in self.members]
+        alpha = np.hstack([np.outer(mix, one.alpha) for mix, one in zip(self.mix.T, machines, strict=True)])
+        bias = (self.mix @ [one.bias for one in machines]).astype(np.float32)
+        return -w, 2 * w * c, -(w * c * c).sum(axis=0), alpha, bias
 
 
 @dataclass(frozen=True, eq=False)

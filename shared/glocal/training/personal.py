@@ -22,7 +22,7 @@ STRENGTHS = (0.0, 0.25, 0.5)
 """Shares of the fitted residual to try. One visit's labels do not hold in full for the next."""
 
 MIN_GAIN = 0.02
-CLASS_SHARES = np.array([0.65, 0.35])
+CLASS_SHARES = np.array([0.6, 0.4])
 """Not frozen, and frozen. With equal shares, corrections buy catches with needless cues."""
 
 # The cost of a threshold, counted in false cues.
@@ -37,7 +37,7 @@ def _weigh(y: Floats, weight: Floats) -> Floats:
     return np.asarray(weight * (weight.sum() * CLASS_SHARES / (np.bincount(frozen, weight, 2) + 10))[frozen])
 
 
-RECIPE = Recipe(48, _weigh, fixed=(0.5, 0.15))
+RECIPE = Recipe(24, _weigh, fixed=(0.5, 0.06))
 
 
 def personalise(model: Scorer, windows: Windows) -> Correction:

@@ -1,7 +1,7 @@
 """Finding the gateways whose vectors would spoil the model.
 
 The limits lie between what honest patients of two cohorts reach and what faulty uploads made from them do.
-Every comparison is with the fleet's median, so it takes a majority to be sound.
+Most comparisons are with the fleet's median, so they take a majority to be sound.
 """
 
 from collections.abc import Mapping, Sequence
@@ -11,6 +11,7 @@ import numpy as np
 
 from glocal.arrays import Floats
 from glocal.detection.quality import auc
+from glocal.features.spectral import is_noise
 from glocal.lssvm.kernels import squared_distances
 from glocal.samples import FREEZE, SENSORS
 from glocal.training.contribution import MAX_TOTAL_COUNT, Contribution
@@ -45,7 +46,10 @@ def find_implausible(pool: Mapping[str, Contribution]) -> dict[str, str]:
         names = [
             name for name, vectors in pool.items() if name not in suspects and vectors.working[:, place].any()
         ]
-        if len(names) < MIN_GATEWAYS:
+        for name in names:
+            if is_noise(pool[name].features[pool[name].working[:, place], place]).all():
+                suspects[name] = f"its {sensor} signal is all noise: check that sensor and its cable"
+        if len(names := [name for name in names if name not in suspects]) < MIN_GATEWAYS:
             continue
         distances = _distances_to_fleet([pool[name] for name in names], place)
         usual = np.maximum(np.median(distances, axis=0), USUAL_DISTANCE)

@@ -64,9 +64,9 @@ def slow_spectral(signal_g):
         forward, contrast = directions[:, 2], (sizes[2] - sizes[1]) / 2
         excess = (2 * in_bands(abs(horizontal @ forward) ** 2) - h) * contrast / (contrast + 1e-3)
 
-        slow = 1000 * (x - x.mean(axis=0)).reshape(64, 4, 3).mean(axis=1) @ level
-        lags = np.array([(slow[lag:] * slow[: 64 - lag]).sum() / (64 - lag) for lag in range(27)])
-        cross = np.linalg.norm(in_bands(horizontal * vertical.conj()[:, None]), axis=1)
+        products = horizontal * vertical.conj()[:, None]
+        cross = np.linalg.norm(in_bands(products), axis=1)
+        quarter_turn = np.linalg.norm(2 * np.sin(2 * np.pi * np.arange(0, 8, 0.5) / 16) @ products[:16].imag)
         yield np.r_[
             np.log(power + 10),
             np.log(in_bands(abs(spectrum_mg(x[-32:], np.ones(32))) ** 2, [2, 4, 8, 16]).sum(axis=1) + 10),
@@ -74,7 +74,7 @@ def slow_spectral(signal_g):
             2 * np.log((power + 10) / (remembered("power", power, 20) + 10))[:3],
             0.5 * np.log(((h + excess) / 2 + 10) / ((h - excess) / 2 + 10)),
             4 * (cross / np.sqrt((v + 10) * (h + 10)))[:4],
-            8 * np.r_[lags[6:13].max(), lags[13:].max(), lags[2:12].min()] / (lags[0] + 40),
+            5 * quarter_turn / np.sqrt((v[:4].sum() + 10) * (h[:4].sum() + 10)),
             np.log(1e6 * np.square(np.array([up, usual_up, upright]) - newest_up).sum(axis=1) + 300)
             * [1, 2, 1],
             2 * skew(size[-128:]),
