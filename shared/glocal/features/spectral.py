@@ -109,11 +109,10 @@ class Spectral:
 
 
 def is_noise(features: Floats) -> Bools:
-    """Whether one sensor's features (n, k) are loud, and as flat as white noise. Steps are far from that."""
+    """Whether one sensor's features (n, k) are loud, as flat as white noise, and free of heel strikes."""
     density = features[:, :6] - np.log(np.diff(BAND_EDGES_HZ))
-    return np.asarray(
-        (features[:, 5] > np.log(10 * _FLOOR_MG2)) & (density[:, 5] > density[:, :3].max(axis=1) - 1.5)
-    )
+    flat = density[:, -1] > density[:, :3].max(axis=1) - 1.5
+    return np.asarray(flat & (density[:, -1] > np.log(3 * _FLOOR_MG2)) & (np.abs(features[:, -3]) < 1))
 
 
 def _forward_less_sideways(sway: Floats, level: Floats) -> Floats:
