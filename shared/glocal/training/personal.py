@@ -21,7 +21,7 @@ BLOCKS = 4
 STRENGTHS = (0.0, 0.25, 0.5)
 """Shares of the fitted residual to try. One visit's labels do not hold in full for the next."""
 
-MIN_GAIN = 0.02
+MIN_GAIN = 0.05
 CLASS_SHARES = np.array([0.6, 0.4])
 """Not frozen, and frozen. With equal shares, corrections buy catches with needless cues."""
 
