@@ -8,6 +8,7 @@ Every figure is for new patients. Models train on the recordings as they are.
 import sys
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,7 @@ from scipy.spatial.transform import Rotation
 from glocal.detection.detector import Detector
 from glocal.features.resampling import Resampler
 from glocal.features.stream import labelled_windows
-from glocal.features.windows import Windows
+from glocal.features.windows import HOP, Windows
 from glocal.methods import DEFAULT
 from glocal.recordings import find_recordings
 from glocal.recordings.intervals import Intervals
@@ -28,6 +29,7 @@ from glocal_sim.evaluation.grid import Grid, read_grid
 from glocal_sim.evaluation.measures import measure
 from glocal_sim.evaluation.protocols import new_patient_folds
 
+SETTLING_S = (4, 15, 30, 60, 120, 180)
 ROW = "| {auc:.3f} | {sensitivity:.1%} | {caught:.0%} | {false_per_hour:.1f} | {needless_cue:.1%} |"
 
 
@@ -92,6 +94,24 @@ CHANGES = {
 }
 
 
+def settling(patients, fits):
+    """How a detector that starts in mid-recording differs from one that has run all along, by its age."""
+    steps, apart = SETTLING_S[-1] * 2, []
+    for name, own in patients.items():
+        for samples in own:
+            whole = Detector(DEFAULT, fits[name].model).push(samples)
+            for first in range(240, len(whole) - steps, 120):
+                start = np.searchsorted(samples.time_s, whole.time_s[first - 1]) + 1
+                fresh = Detector(DEFAULT, fits[name].model).push(samples[start : start + steps * HOP])
+                same = whole[first : first + steps]
+                if np.array_equal(fresh.time_s, same.time_s):
+                    apart.append([np.abs(fresh.score - same.score), fresh.cue != same.cue])
+    print("\n| since the start | median change in log odds | other cue |\n" + "| --- " * 3 + "|")
+    for start_s, end_s in pairwise(SETTLING_S):
+        score, cue = np.array(apart)[:, :, start_s * 2 : end_s * 2].transpose(1, 0, 2)
+        print(f"| {start_s} to {end_s} s | {np.nanmedian(score):.2f} | {cue.mean():.1%} |")
+
+
 def in_unit(factor, recordings, vectors):
     """A gateway would mask such a sensor itself, so the fault goes straight into the log powers."""
     features = vectors.features.copy()
@@ -138,6 +158,7 @@ def main(paths):
     print("| tested signal | AUC | sensitivity | caught | false/h | needless cue |\n" + "| --- " * 6 + "|")
     for name, change in CHANGES.items():
         print("|", name, ROW.format(**score(patients, fits, change)))
+    settling(patients, fits)
     print(f"\nHonest gateways named as suspects: {len(train_pool(pool, DEFAULT).suspects)} of {len(pool)}\n")
     print("| fault | mean change in AUC | worst | named | honest named |\n" + "| --- " * 5 + "|")
     for name, fault in FAULTS.items():

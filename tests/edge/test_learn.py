@@ -235,3 +235,14 @@ def test_changing_the_method_replaces_the_upload_and_the_model(gateway):
     assert paper["upload"]["digest"] != default["upload"]["digest"]
     assert paper["model"]["version"] != default["model"]["version"]
     assert gateway.learn(wearer(3, 5)) == paper
+
+
+def test_one_patient_is_taken_from_a_studys_folder(tmp_path):
+    (study := tmp_path / "study").mkdir()
+    for seed, name in enumerate(["P1_a", "P1_b", "P2_a"]):
+        saved(study / f"{name}.csv", wearer(seed, 1))
+    gateway = Gateway(tmp_path / "state")
+    assert "--patient" in gateway("learn", study, status=3).stderr
+    assert "P1 (2), P2 (1)" in gateway("learn", study, "--patient", "P3", status=3).stderr
+    learnt = gateway.json("learn", study, "--patient", "p1")["recordings"]
+    assert [recording["name"] for recording in learnt] == ["P1_a", "P1_b"]

@@ -6,7 +6,8 @@ from pathlib import Path
 import click
 
 from glocal.console import json_option, print_result, progress, table
-from glocal.recordings import ReadOptions, find_recordings
+from glocal.errors import InputError
+from glocal.recordings import ReadOptions, Recording, describe_patients, find_recordings
 from glocal.recordings.labels import Tiers, label_options, read_labels
 from glocal.recordings.options import read_options
 from glocal_edge.config import Config, config_options
@@ -21,6 +22,7 @@ from glocal_edge.summary import duration, learning_rows, summarise_learning
 @config_options("method")
 @label_options
 @read_options
+@click.option("--patient", metavar="NAME", help="Take only this patient's, of a study's folder or manifest.")
 @click.option("--same-wearer", is_flag=True, help="Accept files whose names suggest another patient.")
 @json_option
 def command(
@@ -29,6 +31,7 @@ def command(
     labels: Path | None,
     tiers: Tiers,
     options: ReadOptions,
+    patient: str | None,
     same_wearer: bool,
     as_json: bool,
 ) -> None:
@@ -39,10 +42,13 @@ def command(
     \b
     Example:
       glocal-edge learn S02R01.txt S02R02.txt --state wearer
+      glocal-edge learn manifest.csv --patient P01 --state P01
       glocal-edge learn visit.csv --sensor ankle --labels visit-elan.txt --state wearer
     """
     folder = config.folder
     recordings = find_recordings(paths, options, tiers)
+    if patient is not None:
+        recordings = _of_patient(recordings, patient)
     if labels:
         if len(recordings) > 1:
             raise click.UsageError(
@@ -57,6 +63,14 @@ def command(
         learning = summarise_learning(db)
     result = {"recordings": list(map(asdict, learnt)), **asdict(learning)}
     print_result(result, table([*map(_row, learnt), *learning_rows(learning)]), as_json)
+
+
+def _of_patient(recordings: list[Recording], patient: str) -> list[Recording]:
+    if own := [recording for recording in recordings if recording.patient.casefold() == patient.casefold()]:
+        return own
+    raise InputError(
+        f"No recording is from patient {patient!r}. Check --patient. {describe_patients(recordings)}"
+    )
 
 
 def _row(learnt: Learnt) -> tuple[str, str]:

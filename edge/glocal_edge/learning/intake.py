@@ -119,7 +119,7 @@ def _check_patient(db: Database, recording: Recording, *, trusted: bool) -> None
         raise InputError(
             f"{recording.name} is from patient {named!r}, and {db.path.parent} is for {known!r}. A state "
             "folder is one wearer, so nothing was learnt. Give each patient their own --state, "
-            "or pass --same-wearer if these are one person."
+            "choose one with --patient, or pass --same-wearer if these are one person."
         )
 
 
