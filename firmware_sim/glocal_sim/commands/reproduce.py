@@ -32,7 +32,7 @@ QUICK_ROWS = 1250
 def command(
     daphnet: Path | None, pima: Path | None, out: Path, quick: bool, seed: int, as_json: bool
 ) -> None:
-    """Run the experiments of the GLocal-LS-SVM paper, which take about ten minutes.
+    """Run the experiments of the GLocal-LS-SVM paper, which take about a quarter of an hour.
 
     Writes tables.md, results.json and three plots. A data set that is not given is left out.
 

@@ -12,9 +12,9 @@ from glocal_hub.store import open_store
 
 
 @click.command("rollback")
-@click.argument("version", required=False)
+@click.argument("model", metavar="[VERSION]", required=False)
 @state_option
-def command(version: str | None, state: Path) -> None:
+def command(model: str | None, state: Path) -> None:
     """Return the fleet to a model and hold it there.
 
     VERSION is one that `glocal-hub models` lists, or its start. By default it is the model that the fleet
@@ -25,5 +25,5 @@ def command(version: str | None, state: Path) -> None:
       glocal-hub rollback 3fa9 --state hub
     """
     with open_store(state) as db:
-        releases.roll_back(db, read_signing_key(state), version)
+        releases.roll_back(db, read_signing_key(state), model)
         click.echo(f"{await_publication(db)} It is held until 'glocal-hub release'.")

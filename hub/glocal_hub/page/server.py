@@ -27,10 +27,12 @@ LOOPBACK: Final = "127.0.0.1"
 DEFAULT_ADDRESS: Final = f"{LOOPBACK}:8470"
 MAX_CONNECTIONS: Final = 32
 
+_HERE: Final = files("glocal_hub.page")
 _FILES: Final = {
-    "/": ("index.html", "text/html"),
-    "/page.css": ("page.css", "text/css"),
-    "/page.js": ("page.js", "text/javascript"),
+    "/": (_HERE / "index.html", "text/html"),
+    "/base.css": (files("glocal.reports") / "templates/base.css", "text/css"),
+    "/page.css": (_HERE / "page.css", "text/css"),
+    "/page.js": (_HERE / "page.js", "text/javascript"),
 }
 _HEADERS: Final = {
     "Cache-Control": "no-store",
@@ -106,8 +108,8 @@ class _Handler(BaseHTTPRequestHandler):
         if not self._is_addressed_to_us():
             self._send(HTTPStatus.MISDIRECTED_REQUEST, b"Open this page by the address that the hub logs.")
         elif path in _FILES:
-            name, kind = _FILES[path]
-            self._send(HTTPStatus.OK, files("glocal_hub.page").joinpath(name).read_bytes(), kind)
+            file, kind = _FILES[path]
+            self._send(HTTPStatus.OK, file.read_bytes(), kind)
         elif path == "/status.json":
             self._send_status()
         else:

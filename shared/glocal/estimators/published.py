@@ -1,15 +1,17 @@
-"""GLocal-LS-SVM as published: tune, fit and prune each part, then tune and fit the survivors exactly."""
+"""GLocal-LS-SVM as published: tune, fit and prune each part, then fit the survivors exactly."""
 
 from functools import partial
 
 from glocal.estimators.layers import Layers, pooled
-from glocal.estimators.search import MAX_ROWS_TUNED, Fit, Search, tune_for_exact_fit
+from glocal.estimators.search import Fit, Search, tune_for_exact_fit
 from glocal.lssvm.exact import fit
+from glocal.lssvm.holdout import tune_on_holdout
 from glocal.lssvm.pruning import prune
 from glocal.lssvm.rows import Rows
 from glocal.lssvm.sampling import bounded_sample, class_numbers
 
 PART_ROWS = 256
+HELD_ROWS = 4096
 
 
 def fit_published(rows: Rows, search: Search, layers: Layers, budget: int | None) -> Fit:
@@ -22,10 +24,13 @@ def fit_published(rows: Rows, search: Search, layers: Layers, budget: int | None
         pool = pooled(layers.add(pool, PART_ROWS, keep))
         if len(pool) == before:  # each part is down to a row a class
             pool = pool[bounded_sample(pool.y, pool.weight, limit)[0]]
-    tuned, _ = tune_for_exact_fit(pool, search)
+    # The pool is the borderline rows. Where classes overlap, tuning on it alone concludes that nothing can be
+    # learnt. Most of this sample is outside it.
+    held = rows.sample(HELD_ROWS)
+    values = search.values_of_c(pool)
+    best_for = partial(tune_on_holdout, pool, held, pool.x, C_values=values, C_start=values[len(values) // 2])
+    tuned = search.over_width(best_for, search.kernel, held)
     machine = fit(*pool.arrays, tuned.kernel, tuned.C)
-    # The pool is the borderline rows, and would calibrate for those alone. Most of this sample is outside it.
-    held = rows.sample(MAX_ROWS_TUNED)
     return Fit(machine, tuned.C, pool, held, machine.decide(held.x), keeps_bias=True)
 
 
