@@ -17,7 +17,7 @@ from glocal_edge.store.blocks import TOLERANCE_S
 from glocal_edge.store.labels import read_intervals
 from glocal_edge.store.recordings import list_recordings, read_samples
 
-MAX_TRAINING_S: Final = 3 * 3600
+MAX_TRAINING_S: Final = 2 * 3600
 """Of labelled time. A store with more gives a sample of this size, spread over all of it."""
 
 PIECE_S: Final = 300
