@@ -22,8 +22,8 @@ def unknown_flags(line):
     """Those that the Glocal commands in a line of shell do not take."""
     unknown, known = [], None
     words = shlex.split(line, comments=True)
-    for word, following in zip(words, [*words[1:], ""], strict=True):
-        if program := PROGRAMS.get(word.rpartition("/")[2]):
+    for before, word, following in zip(["", *words], words, [*words[1:], ""], strict=False):
+        if not before.startswith("-") and (program := PROGRAMS.get(word.rpartition("/")[2])):
             command = program.get_command(None, following) or program
             known = {flag for option in command.get_params(click.Context(command)) for flag in option.opts}
             unknown += [following] if command is program and following.isalpha() else []

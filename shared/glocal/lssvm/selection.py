@@ -1,10 +1,10 @@
-"""Forward selection of support vectors, and compaction of a fit onto them."""
+"""Forward selection of support vectors. A fit on them alone is the compact model."""
 
 import numpy as np
 
 from glocal.arrays import Floats, Ints
-from glocal.lssvm.centres import fit_on_centres, moments, penalty_matrix
-from glocal.lssvm.kernels import Kernel, Machine
+from glocal.lssvm.centres import moments, penalty_matrix
+from glocal.lssvm.kernels import Kernel
 from glocal.lssvm.sampling import bounded_sample
 
 # A candidate with less than this share of its length outside the span of those chosen only repeats them.
@@ -56,8 +56,3 @@ def greedy_columns(matrix: Floats, right: Floats, budget: int) -> Ints:
         remaining -= column * column
         chosen.append(pivot)
     return np.array(chosen, dtype=np.intp)
-
-
-def compact(x: Floats, y: Floats, weight: Floats, kernel: Kernel, C: float, budget: int) -> Machine:
-    """The fit to all the rows on up to `budget` centres chosen among them."""
-    return fit_on_centres(x, y, weight, x[select_forward(x, y, weight, kernel, C, budget)], kernel, C)

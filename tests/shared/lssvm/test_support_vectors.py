@@ -11,7 +11,7 @@ from glocal.lssvm.kernels import Kernel
 from glocal.lssvm.merging import UNASSIGNED, assign, merge
 from glocal.lssvm.pruning import prune
 from glocal.lssvm.sampling import balanced, bounded_sample
-from glocal.lssvm.selection import compact, select_forward
+from glocal.lssvm.selection import select_forward
 from tests.lssvm_problems import problem
 
 KERNEL = Kernel(0.4)
@@ -61,7 +61,7 @@ def test_selection_among_identical_rows_returns_distinct_row_numbers(rows):
 
 def test_compaction_stays_close_to_the_exact_fit():
     x, y, weight = problem(0, rows=600)
-    small = compact(x, y, weight, KERNEL, 0.3, 64)
+    small = fit_on_centres(x, y, weight, x[select_forward(x, y, weight, KERNEL, 0.3, 64)], KERNEL, 0.3)
     assert len(small.centres) == 64
     assert np.abs(small.decide(x) - fit(x, y, weight, KERNEL, 0.3).decide(x)).mean() < 0.02
 
