@@ -32,8 +32,8 @@ def stored_bytes(state):
 
 
 def holds_part_of(haystack, secret):
-    """A database cuts long values across pages, so look for pieces."""
-    pieces = (secret[start : start + 48] for start in range(0, len(secret) - 48, 200))
+    """A database cuts long values across pages, so look for pieces, past the header that all uploads share."""
+    pieces = (secret[start : start + 48] for start in range(100, len(secret) - 48, 200))
     return any(piece in haystack for piece in pieces if len(set(piece)) > 16)
 
 

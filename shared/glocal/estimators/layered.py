@@ -107,7 +107,7 @@ class GLocalLSSVC(KernelClassifier):
         group = None
         if groups is not None:
             check_consistent_length(X, groups)
-            group = np.unique(column_or_1d(groups, input_name="groups"), return_inverse=True)[1]
+            group = np.unique(column_or_1d(groups), return_inverse=True)[1]
         layers = Layers(group, self.n_partitions, self.max_rows, self.n_jobs)
 
         def fit_rows(rows: Rows, search: Search) -> Fit:
