@@ -32,7 +32,7 @@ def stored_bytes(state):
 
 
 def holds_part_of(haystack, secret):
-    """A database cuts long values across pages, so look for pieces, past the header that all uploads share."""
+    """A database cuts long values across pages, so look for pieces, past what all uploads share."""
     pieces = (secret[start : start + 48] for start in range(100, len(secret) - 48, 200))
     return any(piece in haystack for piece in pieces if len(set(piece)) > 16)
 
