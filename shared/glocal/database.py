@@ -67,7 +67,8 @@ class Database:
     def stream(self, statement: str, *values: object) -> Iterator[Any]:
         """The rows one at a time, for results too large to hold."""
         with self._explained():
-            yield from self._connection.execute(statement, values)
+            # Not from the cursor itself: an abandoned generator would close it, perhaps after the database.
+            yield from iter(self._connection.execute(statement, values).fetchone, None)
 
     @contextmanager
     def transaction(self, *, write: bool = True) -> Iterator[None]:

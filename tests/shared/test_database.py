@@ -81,3 +81,11 @@ def test_a_failed_write_names_the_target_and_leaves_no_partial_file(tmp_path):
     with pytest.raises(IsADirectoryError, match="taken'"):
         write_atomically(tmp_path / "taken", b"data")
     assert [path.name for path in tmp_path.iterdir()] == ["taken"]
+
+
+def test_a_stream_can_be_abandoned_after_its_database_has_closed(database):
+    database.rows("INSERT INTO notes VALUES (1, 'a'), (2, 'b')")
+    rows = database.stream("SELECT text FROM notes")
+    assert next(rows) == ("a",)
+    database.close()
+    rows.close()
