@@ -22,8 +22,12 @@ SAYS = {
     "estimator_on_a_table": ["GLocalLSSVC: AUC 0.9", "As ONNX"],
     "estimator_on_dask": ["local fits kept", "AUC 0.9"],
     "onnx_alone": ["cue on", "cue off"],
-    "secure_fleet": ["(global)", "without accepting P02", "P02 is revoked"],
-    "study_on_csv_files": ["Found 4 patients in 8 recordings", "condition", "Wrote wearer.html"],
+    "secure_fleet": ["P02 is revoked"],
+    "study_on_csv_files": ["condition"],
+}
+LOGS = {
+    "secure_fleet": ["(global)", "without accepting P02"],
+    "study_on_csv_files": ["Found 4 patients in 8 recordings", "Wrote wearer.html"],
 }
 
 
@@ -35,7 +39,8 @@ def test_it_runs_and_says_what_it_should(example, tmp_path):
         pytest.skip(NO_MOSQUITTO)
     done = subprocess.run([sys.executable, example], capture_output=True, text=True, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
-    assert [words for words in SAYS[example.stem] if words not in done.stdout + done.stderr] == []
+    assert [words for words in SAYS[example.stem] if words not in done.stdout] == []
+    assert [words for words in LOGS.get(example.stem, []) if words not in done.stderr] == []
 
 
 def test_onnxruntime_alone_decides_as_the_gateway_does(tmp_path):

@@ -95,29 +95,30 @@ def summed(tallies: Iterable[Tally]) -> Tally:
 def row_of(day: Day) -> dict[str, object]:
     """None stands for what was not observed, which is not the same as 0."""
     tally, seconds = day.total, day.total.seconds
-    detected, labelled = (tally.episodes_s[kind] for kind in EPISODE_KINDS)
-    watched, reviewed = seconds["monitored"] > 0, seconds["labelled"] > 0
     row = {
         "date": day.date and day.title,
         "time_zone": " ".join(day.zones) or None,
         "recording": None if day.date else day.title,
         **{f"{kind}_s": seconds[kind] for kind in _ACCOUNTS},
-        "episodes": len(detected) if watched else None,
-        "frozen_s": seconds["frozen"] if watched else None,
-        "percent_frozen": tally.percent("frozen", "monitored"),
-        "median_episode_s": median(detected) if detected else None,
-        "longest_episode_s": max(detected, default=None),
+        **_episode_columns(tally, "frozen", "monitored"),
         "cued_s": seconds["cued"],
         "labelled_s": seconds["labelled"],
-        "labelled_episodes": len(labelled) if reviewed else None,
-        "labelled_frozen_s": seconds["labelled_frozen"] if reviewed else None,
-        "labelled_percent_frozen": tally.percent("labelled_frozen", "labelled"),
-        "labelled_median_episode_s": median(labelled) if labelled else None,
-        "labelled_longest_episode_s": max(labelled, default=None),
+        **_episode_columns(tally, "labelled_frozen", "labelled", prefix="labelled_"),
         **{f"{sensor}_working_s": seconds[f"{sensor}_working"] for sensor in SENSORS},
         "doubtful_date_s": seconds["doubtful"],
     }
     return {name: round(value, 3) if isinstance(value, float) else value for name, value in row.items()}
+
+
+def _episode_columns(tally: Tally, part: str, whole: str, prefix: str = "") -> dict[str, float | None]:
+    lengths, observed = tally.episodes_s[part], tally.seconds[whole] > 0
+    return {
+        f"{prefix}episodes": len(lengths) if observed else None,
+        f"{prefix}frozen_s": tally.seconds[part] if observed else None,
+        f"{prefix}percent_frozen": tally.percent(part, whole),
+        f"{prefix}median_episode_s": median(lengths) if lengths else None,
+        f"{prefix}longest_episode_s": max(lengths, default=None),
+    }
 
 
 COLUMNS: Final = tuple(row_of(Day(date.min)))

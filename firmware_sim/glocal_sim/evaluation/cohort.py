@@ -1,6 +1,6 @@
 """Recordings turned into windows once, for all the folds that use them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +11,7 @@ from glocal.features.windows import Windows
 from glocal.methods import Method
 from glocal.recordings import Recording
 from glocal.recordings.intervals import Intervals
-from glocal.samples import SENSORS
+from glocal.samples import SENSORS, Samples
 from glocal_sim.wearable.firmware import rising
 
 
@@ -26,13 +26,18 @@ class Session:
     windows: Windows
 
 
+def chunks_of(recording: Recording, sensors: Sequence[str]) -> Iterator[Samples]:
+    """The samples on a rising clock. Sensors other than these count as missing."""
+    for chunk in rising(recording.chunks()):
+        chunk.accel_g[:, ~np.isin(SENSORS, sensors)] = np.nan
+        yield chunk
+
+
 def load_session(recording: Recording, method: Method, sensors: Sequence[str] = SENSORS) -> Session:
-    """Sensors other than these count as missing."""
     resampler, stream = Resampler(recording.rate_hz), FeatureStream(method)
     labels, windows = [Intervals.empty()], [Windows.empty(method.features_per_sensor)]
-    for chunk in rising(recording.chunks()):
+    for chunk in chunks_of(recording, sensors):
         labels.append(Intervals.from_samples(chunk))
-        chunk.accel_g[:, ~np.isin(SENSORS, sensors)] = np.nan
         windows.append(stream.push(resampler.push(chunk)))
     columns = Intervals.concatenate(labels), Windows.concatenate(windows)
     return Session(recording.name, recording.patient, recording.condition, *columns)

@@ -7,6 +7,7 @@ import numpy as np
 from glocal.arrays import Bools, Floats, Table
 from glocal.features.windows import HOP_S, WINDOW_S
 from glocal.recordings.intervals import Intervals
+from glocal.reports.spans import joined
 from glocal.samples import FREEZE, MAX_GAP_S
 
 STALE_S = 1.0
@@ -30,15 +31,8 @@ class Grid(Table):
 
 def grid_times(labels: Intervals) -> tuple[Floats, Bools]:
     """The points from 4 s into each labelled stretch, and which of them start one."""
-    apart = labels.start_s[1:] - labels.end_s[:-1] > MAX_GAP_S
-    starts_s, ends_s = (
-        labels.start_s[np.append(True, apart)[: len(labels)]],
-        labels.end_s[np.append(apart, True)[: len(labels)]],
-    )
-    stretches = [
-        np.arange(start + WINDOW_S, end - _ROUNDING_S, HOP_S)
-        for start, end in zip(starts_s, ends_s, strict=True)
-    ]
+    labelled = joined([np.column_stack([labels.start_s, labels.end_s])], MAX_GAP_S)
+    stretches = [np.arange(start + WINDOW_S, end - _ROUNDING_S, HOP_S) for start, end in labelled]
     first = [np.arange(len(stretch)) == 0 for stretch in stretches]
     return np.concatenate([np.empty(0), *stretches]), np.concatenate([np.empty(0, bool), *first])
 

@@ -8,10 +8,11 @@ from matplotlib.figure import Figure
 
 from glocal.arrays import Bools, Floats
 from glocal.lssvm.partition import kmeans_labels
+from glocal.reports.style import BLUE, VERMILION
 from glocal_sim.paper.contenders import DEFAULT, LS_SVM, PARTITIONED, PUBLISHED
 from glocal_sim.paper.experiment import Experiment
 
-NEGATIVE, POSITIVE = "#0072b2", "#d55e00"
+NEGATIVE, POSITIVE = BLUE, VERMILION
 GRID_POINTS = 150
 
 

@@ -55,7 +55,7 @@ def _probes(model: Model) -> Windows:
     shape = (len(SENSORS), model.method.features_per_sensor)
     centres = np.zeros((max(len(head.machine.centres) for head in model.heads.members), *shape), np.float32)
     for head in model.heads.members:
-        own = (head.machine.centres / head.scale + head.shift).reshape(-1, len(head.sensors), shape[1])
+        own = head.centres_as_features()[:, head.sensors]
         centres[: len(own), head.sensors] = own
     working = np.tile(SENSOR_SETS, (len(centres), 1))
     features = centres.repeat(len(SENSOR_SETS), axis=0) * working[..., None]

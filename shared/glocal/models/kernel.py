@@ -33,6 +33,13 @@ class Head:
     machine: Machine
     """It takes `(features - shift) * scale`, its sensors side by side. Its centres are float16 numbers."""
 
+    def centres_as_features(self) -> Floats:
+        """(centres, 3, k), as windows hold them: 0 for the other sensors."""
+        own = self.machine.centres / self.scale.astype(np.float64) + self.shift
+        features = np.zeros((len(own), len(SENSORS), len(self.shift) // len(self.sensors)))
+        features[:, self.sensors] = own.reshape(len(own), len(self.sensors), -1)
+        return features
+
 
 def columns_of(features: Floats, sensors: tuple[int, ...]) -> Floats:
     """The features (n, 3, k) of some sensors, side by side."""
@@ -74,13 +81,12 @@ class Heads:
         """
         weights, centres = [], []
         for head in self.members:
-            count, width = len(head.machine.centres), len(head.shift) // len(head.sensors)
-            weight, centre = np.zeros((2, count, len(SENSORS), width))
-            scale = head.scale.astype(np.float64)
-            weight[:, head.sensors] = (head.machine.kernel.gamma * scale**2).reshape(-1, width)
-            centre[:, head.sensors] = (head.machine.centres / scale + head.shift).reshape(count, -1, width)
-            weights.append(weight.reshape(count, -1))
-            centres.append(centre.reshape(count, -1))
+            centre = head.centres_as_features()
+            weight = np.zeros_like(centre)
+            by_column = head.machine.kernel.gamma * head.scale.astype(np.float64) ** 2
+            weight[:, head.sensors] = by_column.reshape(len(head.sensors), -1)
+            weights.append(weight.reshape(len(centre), -1))
+            centres.append(centre.reshape(len(centre), -1))
         w, c = np.concatenate(weights).T, np.concatenate(centres).T
         machines = [head.machine for head in self.members]
         alpha = np.hstack([np.outer(mix, one.alpha) for mix, one in zip(self.mix.T, machines, strict=True)])
