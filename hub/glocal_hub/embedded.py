@@ -11,11 +11,26 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from amqtt.broker import Broker
+from amqtt.session import Session
 
 from glocal.errors import LinkError
 
 HOST = "127.0.0.1"
 STOP_S = 3.0
+
+
+class _Broker(Broker):  # type: ignore[misc]
+    """Sends a retained message only to a client that has subscribed to it.
+
+    amqtt 0.12 offers each new client those of everyone's subscriptions. If another client subscribes while it
+    is sending, its loop fails, and the new client may be left connected but unserved.
+    """
+
+    async def _publish_retained_messages_for_subscription(
+        self, subscription: tuple[str, int], session: Session
+    ) -> None:
+        if any(subscriber is session for subscriber, _ in self.subscriptions.get(subscription[0], ())):
+            await super()._publish_retained_messages_for_subscription(subscription, session)
 
 
 @contextmanager
@@ -49,7 +64,7 @@ def _available(port: int) -> int:
 
 
 async def _start(port: int) -> Broker:
-    broker = Broker(
+    broker = _Broker(
         {
             "listeners": {"default": {"type": "tcp", "bind": f"{HOST}:{port}"}},
             "plugins": {"amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True}},
