@@ -18,7 +18,7 @@ from glocal.lssvm import exact
 from glocal.methods import DEFAULT
 from glocal.models.kernel import Heads, columns_of
 from glocal.recordings import find_recordings
-from glocal.samples import FREEZE
+from glocal.signals.samples import FREEZE
 from glocal.training.contribution import Contribution
 from glocal.training.heads import signs
 from glocal.training.pool import DEFAULT_RECIPE, fit_pool

@@ -27,11 +27,11 @@ from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
 from glocal.estimators import LSSVC, GLocalLSSVC
-from glocal.features.resampling import resample
 from glocal.features.stream import labelled_windows
 from glocal.methods import DEFAULT
 from glocal.recordings import find_recordings
-from glocal.samples import FREEZE
+from glocal.signals.resampling import resample
+from glocal.signals.samples import FREEZE
 
 AUC_TOLERANCE = 0.005
 REPEAT_UNTIL_S = 1.0

@@ -30,12 +30,12 @@ from threadpoolctl import threadpool_limits
 import glocal
 import glocal_edge
 from glocal.detection.detector import Detector
-from glocal.features.resampling import resample
 from glocal.features.windows import HOP, HOP_S, WINDOW
-from glocal.lines import encode
 from glocal.methods import DEFAULT
 from glocal.recordings import ReadOptions, find_recordings
-from glocal.samples import RATE_HZ, SENSORS, UNKNOWN, Samples
+from glocal.signals.resampling import resample
+from glocal.signals.samples import RATE_HZ, SENSORS, UNKNOWN, Samples
+from glocal.wire.lines import encode
 from glocal_edge.learning.retrain import retrain
 from glocal_edge.outputs import CueSettings, open_cue
 from glocal_edge.service.heartbeat import read_heartbeat

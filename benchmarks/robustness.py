@@ -16,13 +16,13 @@ from scipy.signal import resample_poly
 from scipy.spatial.transform import Rotation
 
 from glocal.detection.detector import Detector
-from glocal.features.resampling import Resampler
 from glocal.features.stream import labelled_windows
 from glocal.features.windows import HOP, Windows
 from glocal.methods import DEFAULT
 from glocal.recordings import find_recordings
 from glocal.recordings.intervals import Intervals
-from glocal.samples import MAX_GAP_S, RATE_HZ, UNKNOWN, Samples
+from glocal.signals.resampling import Resampler
+from glocal.signals.samples import MAX_GAP_S, RATE_HZ, UNKNOWN, Samples
 from glocal.training.local import contribute
 from glocal.training.pool import train_pool
 from glocal_sim.evaluation.grid import Grid, read_grid

@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 from glocal.arrays import runs
-from glocal.samples import FREEZE
+from glocal.signals.samples import FREEZE
 from glocal_sim.synthetic import synthetic_wearer
 
 PATIENTS = 4

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from glocal.broker import parse_broker
-from glocal.link import Link
+from glocal.wire.broker import parse_broker
+from glocal.wire.link import Link
 from glocal_sim.processes import find_mosquitto, mosquitto
 
 NO_MOSQUITTO = "Mosquitto is not installed (Debian: apt install mosquitto)"

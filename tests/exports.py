@@ -5,7 +5,7 @@ import zipfile
 import numpy as np
 
 from glocal.recordings import ReadOptions, open_recording
-from glocal.samples import Samples
+from glocal.signals.samples import Samples
 from glocal_sim.synthetic import synthetic_wearer
 
 G = 9.80665

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from click.testing import CliRunner
 
-from glocal.bundle import read_bundle
+from glocal.wire.bundle import read_bundle
 from glocal_hub.cli import main
 from glocal_hub.enrolment.mosquitto import config_path
 from glocal_sim.processes import configured_mosquitto, free_port

@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 from click.testing import CliRunner
 
-from glocal.lines import encode
 from glocal.methods import DEFAULT
 from glocal.models.export import export_onnx
-from glocal.samples import UNKNOWN
+from glocal.signals.samples import UNKNOWN
 from glocal.training.pool import train_pool
+from glocal.wire.lines import encode
 from glocal_edge.cli import main
 from glocal_edge.service.heartbeat import read_heartbeat
 from glocal_edge.store.exchange import StoredUplinkState

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from glocal.detection.quality import auc
 from glocal.features.stream import labelled_windows
 from glocal.methods import DEFAULT
-from glocal.samples import FREEZE, SENSORS
+from glocal.signals.samples import FREEZE, SENSORS
 from glocal.training.local import contribute
 from glocal.training.pool import train_pool
 from glocal_sim.synthetic import synthetic_wearer

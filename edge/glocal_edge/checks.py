@@ -12,7 +12,7 @@ from glocal.errors import GlocalError
 from glocal.features.stream import FeatureStream
 from glocal.features.windows import HOPS_PER_WINDOW, WINDOW_S
 from glocal.methods import DEFAULT
-from glocal.samples import SENSORS
+from glocal.signals.samples import SENSORS
 from glocal_edge.clock import is_synchronised, utc_text
 from glocal_edge.config import Config
 from glocal_edge.hub_link import round_trip

@@ -2,7 +2,7 @@
 
 import os
 
-from glocal.console import Program
+from glocal.programs.console import Program
 
 # Before NumPy loads: idle BLAS threads cost start time, and spin.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

@@ -8,10 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from glocal import __version__
-from glocal.broker import parse_broker
-from glocal.bundle import Bundle, read_bundle
-from glocal.database import Database, is_served, service_lock
 from glocal.errors import InputError, LinkError
+from glocal.programs.database import Database, is_served, service_lock
+from glocal.wire.broker import parse_broker
+from glocal.wire.bundle import Bundle, read_bundle
 from glocal.wire.messages import Health
 from glocal.wire.signing import read_hub_key
 from glocal.wire.topics import check_name
@@ -55,7 +55,7 @@ def read_link(config: Config) -> Bundle:
 @contextmanager
 def open_uplink(folder: Path, link: Bundle, vitals: Callable[[Health], Health]) -> Iterator[Uplink]:
     """For the holder of the service lock. `vitals` adds to the health what only a running service knows."""
-    logging.getLogger("glocal.link").setLevel(logging.ERROR)  # our callers say what is wrong, once
+    logging.getLogger("glocal.wire.link").setLevel(logging.ERROR)  # our callers say what is wrong, once
     with open_store(folder) as db:
         name = claim_name(db, link.name, link.hub_key.public_bytes_raw())
         state = StoredUplinkState(db, lambda: vitals(_stored_health(db)))

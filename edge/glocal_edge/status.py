@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from glocal.console import table
-from glocal.database import Database
+from glocal.programs.console import table
+from glocal.programs.database import Database
 from glocal_edge.clock import utc_text
 from glocal_edge.service.heartbeat import Heartbeat, read_heartbeat
 from glocal_edge.store.capacity import MB, Capacity, read_capacity

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from glocal.database import Database
 from glocal.errors import InputError
+from glocal.programs.database import Database
 from glocal.wire.messages import digest
 from glocal_edge.store.exchange import read_exchange
 from glocal_edge.store.labels import labelled_seconds

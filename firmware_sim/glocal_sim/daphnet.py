@@ -9,8 +9,8 @@ from http.client import HTTPException
 from pathlib import Path
 from urllib.request import urlopen
 
-from glocal.console import progress
 from glocal.errors import InputError, LinkError
+from glocal.programs.console import progress
 from glocal.recordings import find_recordings
 
 URL = "https://archive.ics.uci.edu/static/public/245/daphnet+freezing+of+gait.zip"

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from glocal.arrays import Floats
-from glocal.samples import FREEZE, NO_FREEZE, RATE_HZ, SENSORS, UNKNOWN, Samples
+from glocal.signals.samples import FREEZE, NO_FREEZE, RATE_HZ, SENSORS, UNKNOWN, Samples
 
 STRIDE_G = {"ankle": 0.45, "thigh": 0.28, "trunk": 0.12}
 """How hard each place is shaken by a typical stride."""

@@ -3,8 +3,8 @@
 import time
 from typing import Final
 
-from glocal.database import Database, is_served
 from glocal.errors import LinkError
+from glocal.programs.database import Database, is_served
 from glocal_hub.status import is_published
 from glocal_hub.store import standing
 

@@ -1,6 +1,6 @@
 """The `glocal-hub` command line."""
 
-from glocal.console import Program
+from glocal.programs.console import Program
 
 main = Program(
     "glocal-hub",

@@ -5,8 +5,8 @@ import time
 from dataclasses import dataclass
 from typing import Final
 
-from glocal.database import Database
 from glocal.errors import InputError
+from glocal.programs.database import Database
 from glocal.wire.messages import MAX_KEPT
 
 KEEP_RELEASED: Final = 50

@@ -9,10 +9,10 @@ from typing import Final, NamedTuple
 import msgspec
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from glocal.database import Database
 from glocal.errors import InputError
 from glocal.methods import Method
-from glocal.samples import FREEZE
+from glocal.programs.database import Database
+from glocal.signals.samples import FREEZE
 from glocal.wire.messages import (
     Health,
     Hello,

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from glocal.database import Database
 from glocal.errors import InputError
+from glocal.programs.database import Database
 from glocal.wire.messages import MAX_TOMBSTONES, Release, digest, encode
 from glocal.wire.signing import sign
 from glocal_hub import history

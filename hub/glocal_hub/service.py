@@ -10,12 +10,12 @@ from typing import Final
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from glocal.broker import Broker
-from glocal.database import Database
 from glocal.errors import StateError
-from glocal.link import Link
 from glocal.methods import Method
+from glocal.programs.database import Database
 from glocal.wire import topics
+from glocal.wire.broker import Broker
+from glocal.wire.link import Link
 from glocal_hub import releases, withdrawal
 from glocal_hub.enrolment.site import HUB_NAME
 from glocal_hub.inbox import Inbox

@@ -6,7 +6,7 @@ from typing import Final
 import msgspec
 from msgspec import Struct
 
-from glocal.database import Database, is_served
+from glocal.programs.database import Database, is_served
 from glocal.wire.messages import Health
 from glocal_hub.enrolment.site import enrolled_names, revoked_names
 from glocal_hub.store import standing

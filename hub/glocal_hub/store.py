@@ -6,9 +6,9 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Final
 
-from glocal.database import Database
 from glocal.errors import StateError
 from glocal.methods import Method
+from glocal.programs.database import Database
 
 FORMAT: Final = 1
 FILE: Final = "hub.db"

@@ -7,14 +7,14 @@ from typing import Final
 
 import numpy as np
 
-from glocal.database import Database
 from glocal.detection.quality import auc
 from glocal.errors import GlocalError, InputError
 from glocal.features.windows import Windows
 from glocal.methods import Method, method_of
 from glocal.models.export import export_onnx
 from glocal.models.runtime import load_onnx
-from glocal.samples import FREEZE
+from glocal.programs.database import Database
+from glocal.signals.samples import FREEZE
 from glocal.training.contribution import Contribution
 from glocal.training.pool import train_pool
 from glocal.wire.vectors import unpack_contribution

@@ -7,7 +7,7 @@ from one model to another. `finish` wipes the deleted bytes, and only then is th
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from glocal.database import Database
+from glocal.programs.database import Database
 from glocal.wire.messages import Release, digest, encode
 from glocal.wire.signing import tombstone
 from glocal_hub import history, releases

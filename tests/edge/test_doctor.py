@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from glocal.lines import encode
+from glocal.wire.lines import encode
 from glocal_sim.processes import free_port, wait_until
 from tests.gateways import Gateway, wearer
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from glocal.lines import COUNTER_WRAP_US, Readings
-from glocal.samples import Samples
+from glocal.signals.samples import Samples
+from glocal.wire.lines import COUNTER_WRAP_US, Readings
 from glocal_edge.inputs.clock import DeviceClock
 from glocal_edge.inputs.rate import LiveResampler, measure_rate_hz
 

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from glocal.errors import InputError, LinkError
-from glocal.lines import encode
-from glocal.samples import Samples
+from glocal.signals.samples import Samples
+from glocal.wire.lines import encode
 from glocal_edge.inputs import InputSettings, open_input
 from glocal_edge.inputs.ports import tcp_address
 from glocal_sim.processes import wait_until

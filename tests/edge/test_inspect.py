@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from glocal.samples import FREEZE, NO_FREEZE, UNKNOWN
+from glocal.signals.samples import FREEZE, NO_FREEZE, UNKNOWN
 from glocal_edge.cli import main
 from glocal_sim.synthetic import synthetic_wearer, write_recording
 from tests.exports import plain, save

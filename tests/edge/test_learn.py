@@ -9,12 +9,12 @@ import pytest
 
 from glocal.detection.detector import Detector
 from glocal.detection.quality import auc
-from glocal.features.resampling import resample
 from glocal.features.stream import labelled_windows
 from glocal.methods import DEFAULT, METHODS
 from glocal.models.runtime import load_onnx
 from glocal.recordings import open_recording
-from glocal.samples import FREEZE, NO_FREEZE, Samples
+from glocal.signals.resampling import resample
+from glocal.signals.samples import FREEZE, NO_FREEZE, Samples
 from glocal.training.personal import personalise
 from glocal_edge.learning import windows
 from glocal_edge.learning.windows import stored_windows

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from glocal.lines import decode
+from glocal.wire.lines import decode
 from glocal_edge.config import read_config
 
 GUIDE = (Path(__file__).parents[2] / "docs/raspberry-pi.md").read_text(encoding="utf-8")

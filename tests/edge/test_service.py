@@ -13,7 +13,7 @@ import pytest
 from glocal.arrays import runs
 from glocal.detection.detector import Detector
 from glocal.methods import DEFAULT
-from glocal.samples import RATE_HZ
+from glocal.signals.samples import RATE_HZ
 from glocal_edge.service.journal import MAX_WAITING_S, Journal
 from glocal_edge.store.diary import read_trace
 from glocal_edge.store.labels import read_intervals

@@ -15,7 +15,7 @@ from glocal.detection.detector import Detector
 from glocal.errors import StateError
 from glocal.methods import DEFAULT
 from glocal.recordings.intervals import Intervals
-from glocal.samples import FREEZE, NO_FREEZE, RATE_HZ, UNKNOWN, Samples
+from glocal.signals.samples import FREEZE, NO_FREEZE, RATE_HZ, UNKNOWN, Samples
 from glocal_edge.service.journal import Journal
 from glocal_edge.service.recorder import Recorder
 from glocal_edge.store.blocks import labels_of, pack, rounded_to_mg, unpack, whole_blocks

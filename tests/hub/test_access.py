@@ -8,8 +8,8 @@ from dataclasses import replace
 
 import pytest
 
-from glocal.bundle import read_bundle
 from glocal.errors import LinkError
+from glocal.wire.bundle import read_bundle
 from glocal.wire.topics import MODEL, down, up
 from glocal_hub.enrolment.authority import issue_broker, new_authority
 from glocal_hub.enrolment.site import hub_broker, is_revoked

@@ -1,7 +1,7 @@
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
-from glocal.broker import parse_broker
+from glocal.wire.broker import parse_broker
 from glocal_hub.embedded import embedded_broker
 from glocal_sim.processes import wait_until
 from tests.brokers import listening

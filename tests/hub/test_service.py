@@ -11,11 +11,11 @@ import psutil
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from glocal.broker import parse_broker
 from glocal.errors import LinkError, StateError
 from glocal.methods import DEFAULT, PAPER
 from glocal.models.runtime import read_onnx
 from glocal.wire import topics
+from glocal.wire.broker import parse_broker
 from glocal.wire.messages import Receipt, Signed, Upload, decode, digest, encode
 from glocal.wire.signing import HUB_KEY, read_hub_key, sign, verify
 from glocal_edge.uplink.connection import Uplink

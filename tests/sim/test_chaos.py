@@ -8,7 +8,7 @@ from random import Random
 
 import pytest
 
-from glocal.broker import parse_broker
+from glocal.wire.broker import parse_broker
 from glocal_edge.outputs.json_lines import Decision
 from glocal_edge.store.folder import open_store
 from glocal_hub.store import open_store as open_hub_store

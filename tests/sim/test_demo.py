@@ -15,7 +15,7 @@ from glocal.errors import InputError, LinkError
 from glocal.methods import DEFAULT
 from glocal.models.runtime import read_onnx
 from glocal.recordings import find_recordings
-from glocal.samples import FREEZE, NO_FREEZE, UNKNOWN, Samples
+from glocal.signals.samples import FREEZE, NO_FREEZE, UNKNOWN, Samples
 from glocal_edge.cli import main as edge
 from glocal_sim.demo.loop import run_demo
 from glocal_sim.demo.wearers import survey_wearers

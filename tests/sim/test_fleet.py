@@ -4,8 +4,8 @@ import subprocess
 import numpy as np
 import pytest
 
-from glocal.broker import parse_broker
 from glocal.methods import DEFAULT, METHODS
+from glocal.wire.broker import parse_broker
 from glocal.wire.signing import ensure_signing_key
 from glocal.wire.vectors import pack_contribution, unpack_contribution
 from glocal_sim.fleet import crowd, population

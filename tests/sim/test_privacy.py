@@ -10,13 +10,13 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.spatial.distance import cdist
 
-from glocal.features.resampling import resample
 from glocal.features.stream import labelled_windows
-from glocal.lines import decode, encode
 from glocal.methods import DEFAULT, PAPER
 from glocal.recordings import open_recording
-from glocal.samples import UNKNOWN, Samples
+from glocal.signals.resampling import resample
+from glocal.signals.samples import UNKNOWN, Samples
 from glocal.wire import topics
+from glocal.wire.lines import decode, encode
 from glocal.wire.messages import Upload, decode_request
 from glocal.wire.signing import HUB_KEY, read_hub_key, verify
 from glocal.wire.vectors import unpack_contribution

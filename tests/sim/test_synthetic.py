@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from glocal.samples import FREEZE, NO_FREEZE
+from glocal.signals.samples import FREEZE, NO_FREEZE
 from glocal_sim.synthetic import synthetic_wearer
 
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from glocal.errors import InputError, LinkError
-from glocal.lines import COUNTER_WRAP_US, decode, encode
-from glocal.samples import Samples
+from glocal.signals.samples import Samples
+from glocal.wire.lines import COUNTER_WRAP_US, decode, encode
 from glocal_sim.processes import free_port
 from glocal_sim.synthetic import synthetic_wearer
 from glocal_sim.wearable.cables import cable_to, pipe

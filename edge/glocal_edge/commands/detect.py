@@ -7,14 +7,14 @@ from pathlib import Path
 import click
 from threadpoolctl import threadpool_limits
 
-from glocal.console import progress
 from glocal.detection.detector import Decisions, Detector
 from glocal.errors import InputError
-from glocal.features.resampling import resample
 from glocal.methods import DEFAULT
 from glocal.models.scorer import Scorer
+from glocal.programs.console import progress
 from glocal.recordings import ReadOptions, Recording, open_recording
 from glocal.recordings.options import read_options
+from glocal.signals.resampling import resample
 from glocal_edge.config import Config, config_options
 from glocal_edge.learning.choice import corrected_choice
 from glocal_edge.store.folder import open_store

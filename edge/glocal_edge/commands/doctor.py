@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 import click
 
-from glocal.console import json_option, print_result, table
+from glocal.programs.console import json_option, print_result, table
 from glocal_edge.checks import run_checks
 from glocal_edge.config import LINK_FLAGS, Config, config_options
 

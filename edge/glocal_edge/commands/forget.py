@@ -4,8 +4,8 @@ import sys
 
 import click
 
-from glocal.console import json_option, print_result
 from glocal.errors import LinkError
+from glocal.programs.console import json_option, print_result
 from glocal_edge.config import LINK_FLAGS, Config, config_options
 from glocal_edge.hub_link import read_link, round_trip
 from glocal_edge.store.erasure import forget

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import click
 
-from glocal.console import json_option, print_result, table
+from glocal.programs.console import json_option, print_result, table
 from glocal.recordings.finding import only_recording, survey
 from glocal.recordings.options import ReadOptions, read_options
 from glocal.recordings.summary import Summary, summarise
-from glocal.samples import SENSORS
+from glocal.signals.samples import SENSORS
 
 
 @click.command("inspect")

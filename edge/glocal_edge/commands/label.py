@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from glocal.console import json_option, print_result, table
+from glocal.programs.console import json_option, print_result, table
 from glocal.recordings.labels import Tiers, label_options, read_labels
 from glocal_edge.config import Config, config_options
 from glocal_edge.learning.labelling import Applied, Placement, apply_labels, remove_labels

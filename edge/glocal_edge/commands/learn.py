@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
-from glocal.console import json_option, print_result, progress, table
 from glocal.errors import InputError
+from glocal.programs.console import json_option, print_result, progress, table
 from glocal.recordings import ReadOptions, Recording, describe_patients, find_recordings
 from glocal.recordings.labels import Tiers, label_options, read_labels
 from glocal.recordings.options import read_options

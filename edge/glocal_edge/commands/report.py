@@ -8,10 +8,10 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import click
 
-from glocal.console import json_option, print_result
-from glocal.database import write_atomically
 from glocal.errors import InputError, StateError
-from glocal.spreadsheet import write_csv
+from glocal.programs.console import json_option, print_result
+from glocal.programs.database import write_atomically
+from glocal.reports.spreadsheet import write_csv
 from glocal_edge.config import Config, config_options
 from glocal_edge.report.days import COLUMNS, Day, row_of, tally_days
 from glocal_edge.report.history import read_histories

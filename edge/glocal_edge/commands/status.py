@@ -3,7 +3,7 @@
 import click
 import msgspec
 
-from glocal.console import json_option, print_result
+from glocal.programs.console import json_option, print_result
 from glocal_edge.config import Config, config_options
 from glocal_edge.status import describe_status, read_status
 from glocal_edge.store.folder import open_store

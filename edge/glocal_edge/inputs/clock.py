@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from glocal.lines import COUNTER_WRAP_US, Readings
-from glocal.samples import MAX_GAP_S, Samples
+from glocal.signals.samples import MAX_GAP_S, Samples
+from glocal.wire.lines import COUNTER_WRAP_US, Readings
 
 MAX_GAP_US = round(MAX_GAP_S * 1e6)
 SHORTEST_RESTART_US = 1_000_000

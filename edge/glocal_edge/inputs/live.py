@@ -11,8 +11,8 @@ import msgspec
 import numpy as np
 
 from glocal.errors import InputError
-from glocal.lines import LineReader
-from glocal.samples import SENSORS, Samples
+from glocal.signals.samples import SENSORS, Samples
+from glocal.wire.lines import LineReader
 from glocal_edge.inputs.clock import DeviceClock
 from glocal_edge.inputs.ports import Port, open_port
 from glocal_edge.inputs.rate import LiveResampler

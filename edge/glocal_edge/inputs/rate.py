@@ -6,8 +6,8 @@ from itertools import pairwise
 import numpy as np
 
 from glocal.arrays import Floats
-from glocal.features.resampling import Resampler
-from glocal.samples import MAX_GAP_S, MAX_RATE_HZ, MIN_RATE_HZ, Samples
+from glocal.signals.resampling import Resampler
+from glocal.signals.samples import MAX_GAP_S, MAX_RATE_HZ, MIN_RATE_HZ, Samples
 
 MEASURE_S = 1.0
 MEASURE_STEPS = 500

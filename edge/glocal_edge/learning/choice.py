@@ -2,8 +2,8 @@
 
 import logging
 
-from glocal.database import Database
 from glocal.models.scorer import Scorer
+from glocal.programs.database import Database
 from glocal.training.personal import personalise
 from glocal_edge.learning.windows import stored_windows
 from glocal_edge.store.models import Choice, read_model

@@ -4,7 +4,7 @@ import hashlib
 
 import numpy as np
 
-from glocal.samples import SENSORS, Samples
+from glocal.signals.samples import SENSORS, Samples
 
 
 class Fingerprints:

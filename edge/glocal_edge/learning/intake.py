@@ -10,12 +10,12 @@ from typing import IO
 
 import numpy as np
 
-from glocal.database import Database
 from glocal.errors import InputError
-from glocal.features.resampling import resample
+from glocal.programs.database import Database
 from glocal.recordings import Recording
 from glocal.recordings.intervals import Intervals
-from glocal.samples import FREEZE, Samples
+from glocal.signals.resampling import resample
+from glocal.signals.samples import FREEZE, Samples
 from glocal_edge.config import Config
 from glocal_edge.learning.fingerprints import Fingerprints
 from glocal_edge.store.blocks import STEP_S, Block, labels_of, pack, whole_blocks

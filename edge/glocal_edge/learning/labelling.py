@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from glocal.database import Database
 from glocal.errors import InputError
+from glocal.programs.database import Database
 from glocal.recordings.intervals import Intervals
 from glocal.recordings.labels import align
-from glocal.samples import FREEZE
+from glocal.signals.samples import FREEZE
 from glocal_edge.store.labels import clear_labels, replace_labels
 from glocal_edge.store.recordings import Mark, StoredRecording, list_marks, list_recordings
 from glocal_edge.store.wearer import note_change, require_present

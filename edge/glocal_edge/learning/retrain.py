@@ -10,9 +10,9 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from glocal.database import Database
 from glocal.errors import InputError
 from glocal.features.windows import Windows
+from glocal.programs.database import Database
 from glocal.training.local import contribute, local_model
 from glocal.training.personal import personalise
 from glocal.wire.vectors import pack_contribution

@@ -7,12 +7,12 @@ from typing import Final
 import numpy as np
 
 from glocal.arrays import Bools, Ints
-from glocal.database import Database
 from glocal.features.stream import labelled_windows
 from glocal.features.windows import Windows
 from glocal.methods import Method
+from glocal.programs.database import Database
 from glocal.recordings.intervals import Intervals
-from glocal.samples import FREEZE
+from glocal.signals.samples import FREEZE
 from glocal_edge.store.blocks import TOLERANCE_S
 from glocal_edge.store.labels import read_intervals
 from glocal_edge.store.recordings import list_recordings, read_samples

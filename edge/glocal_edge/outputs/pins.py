@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 import msgspec
 
-from glocal.console import missing_extra
 from glocal.errors import LinkError
+from glocal.programs.console import missing_extra
 
 Pin = Annotated[int, msgspec.Meta(ge=0, le=27)]
 """A Broadcom GPIO number, not a position on the header."""

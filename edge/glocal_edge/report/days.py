@@ -10,7 +10,7 @@ from typing import Final
 import numpy as np
 
 from glocal.reports.spans import joined, lengths_s, seconds_between
-from glocal.samples import SENSORS
+from glocal.signals.samples import SENSORS
 from glocal_edge.report.history import History
 
 QUARTER_S: Final = 900

@@ -8,12 +8,12 @@ from typing import Final
 
 import numpy as np
 
-from glocal.console import progress
-from glocal.database import Database
 from glocal.features.faults import sound_hops
 from glocal.features.windows import HOP
+from glocal.programs.console import progress
+from glocal.programs.database import Database
 from glocal.reports.spans import Spans, joined, spans_of
-from glocal.samples import FREEZE, SENSORS, Samples
+from glocal.signals.samples import FREEZE, SENSORS, Samples
 from glocal_edge.store.diary import (
     NOT_WORN_S,
     Trace,

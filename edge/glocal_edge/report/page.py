@@ -8,11 +8,11 @@ from typing import Final
 
 from matplotlib.figure import Figure
 
-from glocal.console import progress
-from glocal.database import Database
+from glocal.programs.console import progress
+from glocal.programs.database import Database
 from glocal.reports.page import render
 from glocal.reports.timeline import draw_timeline, elapsed
-from glocal.samples import SENSORS
+from glocal.signals.samples import SENSORS
 from glocal_edge.report.days import Day, Tally, local, summed
 from glocal_edge.report.plots import draw_days, draw_lengths
 from glocal_edge.report.timelines import (

@@ -8,8 +8,8 @@ from typing import Final
 
 import numpy as np
 
-from glocal.database import Database
 from glocal.detection.detector import Decisions, Detector
+from glocal.programs.database import Database
 from glocal.reports.envelope import Envelope, acceleration, best_sensor
 from glocal.reports.spans import Spans, clipped, joined, lengths_s, spans_of
 from glocal.reports.style import BLUE, INK, ORANGE, PURPLE, SKY

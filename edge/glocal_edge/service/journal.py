@@ -11,7 +11,7 @@ import numpy as np
 from glocal.arrays import Bools
 from glocal.detection.detector import Decisions
 from glocal.features.windows import HOP_S
-from glocal.samples import RATE_HZ, SENSORS, Samples
+from glocal.signals.samples import RATE_HZ, SENSORS, Samples
 from glocal_edge.clock import is_synchronised
 from glocal_edge.store.diary import Episode
 

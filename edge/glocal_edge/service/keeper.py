@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable
 from typing import Self
 
-from glocal.database import Database
 from glocal.errors import GlocalError, StateError
+from glocal.programs.database import Database
 from glocal_edge.service.journal import Journal
 from glocal_edge.service.recorder import Recorder
 from glocal_edge.service.trainer import Trainer

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from glocal.bundle import Bundle
 from glocal.errors import LinkError
+from glocal.wire.bundle import Bundle
 from glocal.wire.messages import Health
 from glocal_edge.hub_link import open_uplink, settle
 from glocal_edge.service.journal import Journal

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from glocal.detection.detector import Detector
-from glocal.samples import Samples
+from glocal.signals.samples import Samples
 from glocal_edge.inputs import Input
 from glocal_edge.outputs import Cue, SyncButton
 from glocal_edge.service.journal import Journal

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from glocal.database import Database
 from glocal.detection.detector import Decisions
-from glocal.samples import RATE_HZ, UNKNOWN
+from glocal.programs.database import Database
+from glocal.signals.samples import RATE_HZ, UNKNOWN
 from glocal_edge.clock import is_synchronised
 from glocal_edge.service.journal import Batch, Journal
 from glocal_edge.store.blocks import BLOCK_S, labels_of, pack, rounded_to_mg, whole_blocks

@@ -8,9 +8,9 @@ from contextlib import ExitStack
 from functools import partial
 from typing import TYPE_CHECKING
 
-from glocal.database import Database, service_lock
 from glocal.detection.detector import Detector
 from glocal.errors import StateError
+from glocal.programs.database import Database, service_lock
 from glocal_edge.config import Config
 from glocal_edge.inputs import open_input
 from glocal_edge.outputs import open_cue, open_sync_button

@@ -6,8 +6,8 @@ import sys
 import time
 from contextlib import suppress
 
-from glocal.database import Database
 from glocal.errors import StateError
+from glocal.programs.database import Database
 from glocal_edge.store.models import awaits_correction
 from glocal_edge.store.wearer import read_wearer
 

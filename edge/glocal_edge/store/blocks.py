@@ -10,7 +10,7 @@ import numpy as np
 
 from glocal.arrays import Floats, Ints
 from glocal.recordings.intervals import Intervals
-from glocal.samples import RATE_HZ, SENSORS, Samples
+from glocal.signals.samples import RATE_HZ, SENSORS, Samples
 
 BLOCK_S: Final = 60
 STEP_S: Final = 1 / RATE_HZ

@@ -3,7 +3,7 @@
 import logging
 from dataclasses import dataclass
 
-from glocal.database import Database
+from glocal.programs.database import Database
 from glocal_edge.store.blocks import BLOCK_S, TOLERANCE_S
 from glocal_edge.store.labels import clear_labels
 from glocal_edge.store.wearer import read_wearer

@@ -6,8 +6,8 @@ from dataclasses import astuple, dataclass
 import numpy as np
 
 from glocal.arrays import Bools, Floats, Table, runs
-from glocal.database import Database
-from glocal.samples import SENSORS, Samples
+from glocal.programs.database import Database
+from glocal.signals.samples import SENSORS, Samples
 
 STILL_MG = 13.0
 NOT_WORN_S = 1800.0

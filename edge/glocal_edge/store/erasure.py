@@ -1,6 +1,6 @@
 """Forgetting the wearer. What remains is a tombstone: the name that the hub has to be told to erase."""
 
-from glocal.database import Database
+from glocal.programs.database import Database
 from glocal_edge.store.folder import free_bytes
 
 _LOG_BYTES_PER_ROW = 300_000

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import msgspec
 
-from glocal.database import Database
 from glocal.errors import StateError
+from glocal.programs.database import Database
 from glocal.wire.messages import Health, digest
 from glocal_edge.store.models import StoredModel, activate_if_free, recall, write_model
 from glocal_edge.store.wearer import note_change, read_wearer, require_present

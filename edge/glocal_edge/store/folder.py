@@ -7,8 +7,8 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Final
 
-from glocal.database import Database
 from glocal.errors import StateError
+from glocal.programs.database import Database
 
 FORMAT: Final = 1
 DATABASE: Final = "gateway.db"

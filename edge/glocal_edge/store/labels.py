@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from glocal.database import Database
+from glocal.programs.database import Database
 from glocal.recordings.intervals import Intervals
-from glocal.samples import FREEZE, NO_FREEZE, UNKNOWN
+from glocal.signals.samples import FREEZE, NO_FREEZE, UNKNOWN
 from glocal_edge.store.blocks import TOLERANCE_S
 
 

@@ -8,11 +8,11 @@ from collections.abc import Set
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from glocal.database import Database
 from glocal.errors import InputError, StateError
 from glocal.models.correction import Correction
 from glocal.models.kernel import Model
 from glocal.models.scorer import Scorer
+from glocal.programs.database import Database
 from glocal_edge.store.wearer import note_change, read_wearer, require_present
 
 Kind: TypeAlias = Literal["local", "global"]

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from glocal.database import Database
+from glocal.programs.database import Database
 from glocal.recordings.intervals import Intervals
-from glocal.samples import Samples
+from glocal.signals.samples import Samples
 from glocal_edge.store.blocks import TOLERANCE_S, Block, unpack
 from glocal_edge.store.labels import add_labels, read_intervals
 

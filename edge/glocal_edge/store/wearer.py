@@ -4,9 +4,9 @@ import logging
 
 import msgspec
 
-from glocal.database import Database, is_served
 from glocal.errors import StateError
 from glocal.methods import METHODS, Method
+from glocal.programs.database import Database, is_served
 
 log = logging.getLogger(__name__)
 

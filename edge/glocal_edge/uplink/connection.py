@@ -11,11 +11,11 @@ from typing import Final, Self
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
-from glocal.broker import Broker
 from glocal.errors import GlocalError, LinkError
-from glocal.link import Link
 from glocal.methods import Method
 from glocal.wire import topics
+from glocal.wire.broker import Broker
+from glocal.wire.link import Link
 from glocal_edge.uplink.conversation import Conversation
 from glocal_edge.uplink.state import UplinkState
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from glocal.methods import DEFAULT
 from glocal.recordings import ReadOptions, open_recording
-from glocal.samples import Samples
+from glocal.signals.samples import Samples
 from glocal.training.pool import train_pool
 from glocal.wire.vectors import unpack_contribution
 from glocal_edge.config import Config

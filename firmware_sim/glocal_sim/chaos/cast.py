@@ -12,7 +12,7 @@ from random import Random
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from glocal.errors import GlocalError
-from glocal.samples import Samples
+from glocal.signals.samples import Samples
 from glocal.wire.messages import Receipt
 from glocal.wire.signing import HUB_KEY, ensure_signing_key, verify
 from glocal_sim.chaos.nodes import Node, kill_family

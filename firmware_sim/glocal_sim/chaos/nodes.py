@@ -12,7 +12,7 @@ from pathlib import Path
 
 import psutil
 
-from glocal.database import write_atomically
+from glocal.programs.database import write_atomically
 from glocal_sim.processes import Process, require_running
 
 WRITE_WAIT_S = 3.0

@@ -13,7 +13,7 @@ from pathlib import Path
 from random import Random
 from typing import TypeVar
 
-from glocal.console import progress
+from glocal.programs.console import progress
 from glocal_sim.chaos import audit
 from glocal_sim.chaos.cast import Cast, started_cast
 from glocal_sim.chaos.faults import BROKER_FAULTS, GATEWAY_FAULTS, HUB_FAULTS, Fault, Scene

@@ -11,8 +11,8 @@ import msgspec
 import numpy as np
 
 from glocal.features.windows import HOP_S
-from glocal.lines import encode
-from glocal.samples import RATE_HZ, Samples
+from glocal.signals.samples import RATE_HZ, Samples
+from glocal.wire.lines import encode
 from glocal_edge.outputs.json_lines import Decision
 from glocal_sim.processes import Process
 

@@ -8,8 +8,8 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from glocal.console import json_option, print_result, table
 from glocal.errors import GlocalError, InputError
+from glocal.programs.console import json_option, print_result, table
 from glocal_sim.chaos.run import MIN_FAULTS, Outcome, run_chaos
 from glocal_sim.options import seed_option
 from glocal_sim.processes import require_mosquitto

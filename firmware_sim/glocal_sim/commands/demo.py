@@ -7,9 +7,9 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from glocal.console import json_option, print_result
 from glocal.methods import METHODS
 from glocal.models.runtime import write_onnx
+from glocal.programs.console import json_option, print_result
 from glocal.recordings import ReadOptions, Recording, describe_patients, find_recordings
 from glocal.recordings.labels import Tiers, tier_options
 from glocal.recordings.options import read_options

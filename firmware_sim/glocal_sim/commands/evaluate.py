@@ -7,12 +7,12 @@ from pathlib import Path
 
 import click
 
-from glocal.console import json_option, print_result, table
 from glocal.detection.cue import SENSITIVITIES
 from glocal.errors import InputError
 from glocal.models.runtime import read_onnx
+from glocal.programs.console import json_option, print_result, table
 from glocal.recordings import Recording
-from glocal.samples import SENSORS
+from glocal.signals.samples import SENSORS
 from glocal_sim.evaluation.contenders import CONTENDERS
 from glocal_sim.evaluation.protocols import KNOWN_WEARER, NEW_PATIENT
 from glocal_sim.evaluation.results import Result

@@ -6,9 +6,9 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from glocal.console import json_option, print_result, progress, table
 from glocal.errors import GlocalError
 from glocal.methods import METHODS
+from glocal.programs.console import json_option, print_result, progress, table
 from glocal.wire.vectors import pack_contribution
 from glocal_hub.intake import MAX_GATEWAYS
 from glocal_sim.fleet.load import run_load

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from glocal.console import json_option, print_result
+from glocal.programs.console import json_option, print_result
 from glocal.recordings import describe_patients, find_recordings
 from glocal_sim.daphnet import stored_daphnet
 

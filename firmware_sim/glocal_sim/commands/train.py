@@ -4,10 +4,10 @@ from pathlib import Path
 
 import click
 
-from glocal.console import json_option, print_result, table
 from glocal.methods import METHODS
 from glocal.models.export import export_onnx
 from glocal.models.runtime import write_onnx
+from glocal.programs.console import json_option, print_result, table
 from glocal.recordings import Recording
 from glocal.training.pool import train_pool
 from glocal_sim.evaluation.contenders import CONTENDERS

@@ -13,10 +13,10 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from glocal.console import progress
 from glocal.methods import Method
+from glocal.programs.console import progress
 from glocal.recordings import Recording
-from glocal.samples import Samples
+from glocal.signals.samples import Samples
 from glocal_sim.demo.results import Results
 from glocal_sim.demo.site import Site, open_site
 from glocal_sim.demo.wearers import NEWCOMER, PAUSE_S, Wearer, survey_wearers

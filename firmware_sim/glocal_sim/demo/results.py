@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from glocal.console import table
+from glocal.programs.console import table
 from glocal_hub.status import FleetStatus, GatewayStatus
 from glocal_sim.demo.wearers import HELD_OUT_SHARE, Wearer
 from glocal_sim.evaluation.grid import Grid

@@ -11,11 +11,11 @@ from pathlib import Path
 
 import msgspec
 
-from glocal.broker import parse_broker
 from glocal.errors import GlocalError, InputError, StateError
-from glocal.link import Link
 from glocal.methods import Method
-from glocal.samples import Samples
+from glocal.signals.samples import Samples
+from glocal.wire.broker import parse_broker
+from glocal.wire.link import Link
 from glocal.wire.signing import HUB_KEY
 from glocal_edge.outputs.json_lines import Decision
 from glocal_edge.service.heartbeat import read_heartbeat

@@ -8,11 +8,11 @@ from itertools import count, groupby, takewhile
 
 import numpy as np
 
-from glocal.console import progress
 from glocal.errors import InputError
+from glocal.programs.console import progress
 from glocal.recordings import Recording
 from glocal.recordings.intervals import Intervals
-from glocal.samples import FREEZE, NO_FREEZE, Samples
+from glocal.signals.samples import FREEZE, NO_FREEZE, Samples
 from glocal_sim.wearable.firmware import rising
 
 HELD_OUT_SHARE = 0.25

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from glocal.features.resampling import Resampler
 from glocal.features.stream import FeatureStream, for_training
 from glocal.features.windows import Windows
 from glocal.methods import Method
 from glocal.recordings import Recording
 from glocal.recordings.intervals import Intervals
-from glocal.samples import SENSORS, Samples
+from glocal.signals.resampling import Resampler
+from glocal.signals.samples import SENSORS, Samples
 from glocal_sim.wearable.firmware import rising
 
 

@@ -9,7 +9,7 @@ from glocal.arrays import Floats, Ints
 from glocal.features.windows import HOP, WINDOW, WINDOW_S, Windows, framed
 from glocal.methods import DEFAULT, Method
 from glocal.models.scorer import ModelInfo
-from glocal.samples import FREEZE, SENSORS
+from glocal.signals.samples import FREEZE, SENSORS
 from glocal.training.pool import DEFAULT_CUE, NotEnoughDataError
 
 _EDGES = (np.array([0.5, 3, 8]) * WINDOW_S).astype(int)

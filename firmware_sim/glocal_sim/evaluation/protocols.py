@@ -14,7 +14,7 @@ from glocal.features.windows import HOP_S, WINDOW_S, Windows
 from glocal.methods import DEFAULT, Method
 from glocal.models.correction import Correction
 from glocal.models.scorer import Scorer
-from glocal.samples import UNKNOWN
+from glocal.signals.samples import UNKNOWN
 from glocal.training.personal import personalise
 from glocal.training.pool import NotEnoughDataError
 from glocal_sim.evaluation.cohort import Session

@@ -10,12 +10,12 @@ from typing import Any, TypeVar
 import numpy as np
 from joblib import Parallel, delayed
 
-from glocal.console import progress
 from glocal.errors import InputError
 from glocal.methods import Method
 from glocal.models.scorer import Scorer
+from glocal.programs.console import progress
 from glocal.recordings import Recording
-from glocal.samples import SENSORS
+from glocal.signals.samples import SENSORS
 from glocal_sim.evaluation import protocols
 from glocal_sim.evaluation.cohort import Session, load_session, training_windows
 from glocal_sim.evaluation.contenders import Contender

@@ -7,9 +7,9 @@ from typing import Self
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
-from glocal.broker import Broker
-from glocal.link import Link
 from glocal.wire import topics
+from glocal.wire.broker import Broker
+from glocal.wire.link import Link
 from glocal.wire.messages import Release, Upload, digest, encode
 from glocal.wire.signing import verify
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import psutil
 
-from glocal.broker import parse_broker
 from glocal.methods import Method
+from glocal.wire.broker import parse_broker
 from glocal.wire.signing import ensure_signing_key
 from glocal_hub.enrolment.mosquitto import LIMITS
 from glocal_hub.status import model_statuses

@@ -8,7 +8,7 @@ import numpy as np
 from glocal.arrays import Floats
 from glocal.features.stream import labelled_windows
 from glocal.methods import Method
-from glocal.samples import SENSORS
+from glocal.signals.samples import SENSORS
 from glocal.training.contribution import Contribution
 from glocal.training.local import contribute
 from glocal_sim.synthetic import synthetic_wearer

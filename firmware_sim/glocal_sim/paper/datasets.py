@@ -11,14 +11,14 @@ from sklearn.datasets import load_breast_cancer
 
 from glocal.arrays import Bools, Floats
 from glocal.errors import InputError
-from glocal.features.resampling import resample
 from glocal.features.stream import labelled_windows
 from glocal.features.windows import WINDOW
 from glocal.methods import PAPER
 from glocal.recordings import Recording
 from glocal.recordings.text.sheets import SEPARATORS, decimal, read_text, rows_of
 from glocal.recordings.text.source import Source
-from glocal.samples import FREEZE, RATE_HZ, Samples
+from glocal.signals.resampling import resample
+from glocal.signals.samples import FREEZE, RATE_HZ, Samples
 
 BY_CLASS = ("accuracy", "F1", "F1 of the negative class")
 POCKETS = 12

@@ -13,7 +13,7 @@ from sklearn.model_selection import StratifiedShuffleSplit
 from sklearn.preprocessing import StandardScaler
 
 from glocal.arrays import Bools, Floats, Ints
-from glocal.console import progress
+from glocal.programs.console import progress
 from glocal_sim.paper import contenders
 from glocal_sim.paper.contenders import DEFAULT, PUBLISHED, Outcome, Split
 from glocal_sim.paper.datasets import Dataset

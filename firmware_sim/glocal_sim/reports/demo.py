@@ -9,12 +9,12 @@ from typing import Final
 import numpy as np
 
 from glocal.detection.cue import SENSITIVITIES, switch, threshold_for
-from glocal.features.resampling import resample
 from glocal.features.stream import FeatureStream, for_training
 from glocal.features.windows import Windows
 from glocal.methods import Method
 from glocal.models.runtime import load_onnx
-from glocal.samples import Samples
+from glocal.signals.resampling import resample
+from glocal.signals.samples import Samples
 from glocal.training.pool import NotEnoughDataError
 from glocal_sim.demo.results import Results
 from glocal_sim.demo.wearers import HELD_OUT_SHARE, Wearer

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from glocal.console import progress
+from glocal.programs.console import progress
 from glocal.recordings import Recording
-from glocal.samples import UNKNOWN
+from glocal.signals.samples import UNKNOWN
 from glocal_sim.demo.wearers import RAW_BYTES_PER_VALUE
 from glocal_sim.evaluation.cohort import chunks_of
 from glocal_sim.evaluation.results import Result

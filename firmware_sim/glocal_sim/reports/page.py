@@ -8,8 +8,8 @@ from typing import Final
 
 from matplotlib.figure import Figure
 
-from glocal.console import progress
-from glocal.database import write_atomically
+from glocal.programs.console import progress
+from glocal.programs.database import write_atomically
 from glocal.recordings import Recording
 from glocal.reports.page import render
 from glocal.reports.timeline import draw_timeline

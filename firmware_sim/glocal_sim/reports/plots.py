@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, NullLocator, PercentFormatter
 
 from glocal.arrays import Bools, Floats
-from glocal.console import printable
+from glocal.programs.console import printable
 from glocal.reports.style import BLUE, GREEN, IDLE, INK, ORANGE, PURPLE, SOFT, VERMILION, WIDTH_IN, styled
 from glocal_sim.evaluation.grid import Grid
 from glocal_sim.evaluation.results import Result

@@ -9,7 +9,7 @@ from glocal.features.windows import HOP_S
 from glocal.reports.envelope import Envelope, acceleration, best_sensor
 from glocal.reports.spans import spans_of
 from glocal.reports.timeline import Band, TimeAxis, Timeline
-from glocal.samples import Samples
+from glocal.signals.samples import Samples
 from glocal_sim.evaluation.grid import Grid
 
 Source = tuple[Grid, Iterable[Samples]]

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from glocal.arrays import Bools, Floats, Ints
-from glocal.lines import COUNTER_WRAP_US, Readings, encode_lines
-from glocal.samples import UNKNOWN, Samples
+from glocal.signals.samples import UNKNOWN, Samples
+from glocal.wire.lines import COUNTER_WRAP_US, Readings, encode_lines
 
 OUTAGE_S = 3.0
 """How long a reboot takes, and how long a pulled cable stays out."""

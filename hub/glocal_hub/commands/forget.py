@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
-from glocal.database import Database, is_served
 from glocal.errors import InputError
+from glocal.programs.database import Database, is_served
 from glocal.wire.signing import read_signing_key
 from glocal.wire.topics import check_name
 from glocal_hub import releases, withdrawal

@@ -5,8 +5,8 @@ from typing import BinaryIO
 
 import click
 
-from glocal.broker import DEFAULT_PORTS, Broker, is_loopback, parse_broker
 from glocal.errors import InputError
+from glocal.wire.broker import DEFAULT_PORTS, Broker, is_loopback, parse_broker
 from glocal_hub.enrolment import members, options
 from glocal_hub.enrolment.mosquitto import LOOPBACK, config_path
 from glocal_hub.options import state_option

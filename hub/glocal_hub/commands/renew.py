@@ -5,7 +5,7 @@ from typing import BinaryIO
 
 import click
 
-from glocal.broker import parse_broker
+from glocal.wire.broker import parse_broker
 from glocal_hub.enrolment import members, options, site
 from glocal_hub.options import state_option
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from glocal.broker import parse_broker
+from glocal.wire.broker import parse_broker
 from glocal_hub.enrolment import members, mosquitto, options, site
 from glocal_hub.options import state_option
 

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import click
 
-from glocal.broker import DEFAULT_PORTS, parse_broker
-from glocal.database import is_served, service_lock
 from glocal.methods import DEFAULT, METHODS
+from glocal.programs.database import is_served, service_lock
+from glocal.wire.broker import DEFAULT_PORTS, parse_broker
 from glocal.wire.signing import HUB_KEY, ensure_signing_key
 from glocal_hub.embedded import embedded_broker
 from glocal_hub.enrolment.site import hub_broker

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 import msgspec
 
-from glocal.console import json_option, print_result, printable, table
+from glocal.programs.console import json_option, print_result, printable, table
 from glocal_hub.options import state_option
 from glocal_hub.status import FleetStatus, GatewayStatus, fleet_status
 from glocal_hub.store import open_store

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import msgspec
 
-from glocal.broker import Broker, parse_broker
-from glocal.bundle import BundleFile
-from glocal.database import make_private_folder, write_atomically
 from glocal.errors import InputError, StateError
+from glocal.programs.database import make_private_folder, write_atomically
+from glocal.wire.broker import Broker, parse_broker
+from glocal.wire.bundle import BundleFile
 from glocal.wire.signing import ensure_signing_key, read_signing_key
 from glocal.wire.topics import check_name
 from glocal_hub.enrolment import mosquitto, site

@@ -11,10 +11,10 @@ from pathlib import Path
 
 import psutil
 
-from glocal.broker import Broker, is_loopback
-from glocal.database import write_atomically
 from glocal.errors import InputError, LinkError
+from glocal.programs.database import write_atomically
 from glocal.wire import topics
+from glocal.wire.broker import Broker, is_loopback
 from glocal_hub.enrolment import site
 from glocal_hub.enrolment.authority import Identity, issue_broker, revocation_list
 

@@ -11,9 +11,9 @@ import click
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding
 
-from glocal.broker import Broker, parse_broker
-from glocal.bundle import MAX_BUNDLE_BYTES
 from glocal.errors import InputError
+from glocal.wire.broker import Broker, parse_broker
+from glocal.wire.bundle import MAX_BUNDLE_BYTES
 from glocal_hub.enrolment.members import Login
 
 MAX_PASSWORD_BYTES = 4096

@@ -15,10 +15,10 @@ from pathlib import Path
 
 import msgspec
 
-from glocal.broker import Broker
-from glocal.bundle import read_bundle
-from glocal.database import write_atomically
 from glocal.errors import StateError
+from glocal.programs.database import write_atomically
+from glocal.wire.broker import Broker
+from glocal.wire.bundle import read_bundle
 from glocal_hub.enrolment.authority import Identity
 
 FORMAT = 1

@@ -16,8 +16,8 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from glocal.broker import is_loopback
 from glocal.errors import InputError, StateError
+from glocal.wire.broker import is_loopback
 from glocal_hub.status import fleet_status
 from glocal_hub.store import open_store
 

@@ -13,7 +13,7 @@ from glocal.features.windows import Windows
 from glocal.methods import Method
 from glocal.models.correction import Correction
 from glocal.models.scorer import Scorer
-from glocal.samples import Samples
+from glocal.signals.samples import Samples
 
 _NO_CORRECTION = Correction(model_version="", reason="")
 

@@ -15,7 +15,7 @@ from glocal.estimators.calibration import per_class
 from glocal.estimators.exact import LSSVC
 from glocal.estimators.layered import GLocalLSSVC
 from glocal.lssvm.kernels import Machine
-from glocal.onnx_graph import Graph
+from glocal.models.onnx_graph import Graph
 
 OPTIONS = {
     "zipmap": [True, False, "columns"],

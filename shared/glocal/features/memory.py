@@ -4,7 +4,7 @@ import numpy as np
 
 from glocal.arrays import Bools, Floats, Ints
 from glocal.features.windows import HOP_S
-from glocal.samples import SENSORS
+from glocal.signals.samples import SENSORS
 
 
 def share_of_newest(age: Ints) -> Floats:

@@ -12,7 +12,7 @@ import numpy as np
 from glocal.arrays import Bools, Floats, Ints
 from glocal.features.memory import Memory, share_of_newest
 from glocal.features.windows import HOP, WINDOW, framed
-from glocal.samples import RATE_HZ, SENSORS
+from glocal.signals.samples import RATE_HZ, SENSORS
 
 FEATURES_PER_SENSOR: Final = 35
 BAND_EDGES_HZ: Final = (0.5, 1.5, 3, 5, 8, 12, 16)

@@ -9,7 +9,7 @@ from glocal.arrays import Floats
 from glocal.features.faults import sound_hops
 from glocal.features.windows import HOP, HOPS_PER_WINDOW, WINDOW, Windows
 from glocal.methods import PAPER, Method
-from glocal.samples import RATE_HZ, SENSORS, UNKNOWN, Samples
+from glocal.signals.samples import RATE_HZ, SENSORS, UNKNOWN, Samples
 
 _BATCH = 256 * HOP  # samples at a time, so that memory stays small and in the cache
 _LIMIT_G = 64.0  # beyond any wearable's range; keeps a wild value from overflowing

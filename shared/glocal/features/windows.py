@@ -6,7 +6,7 @@ from typing import Final, Self
 import numpy as np
 
 from glocal.arrays import Bools, Floats, Ints, Table
-from glocal.samples import RATE_HZ, SENSORS
+from glocal.signals.samples import RATE_HZ, SENSORS
 
 WINDOW_S: Final = 4.0
 HOP_S: Final = 0.5

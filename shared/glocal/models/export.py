@@ -13,10 +13,10 @@ from sklearn.base import BaseEstimator
 from glocal.errors import GlocalError
 from glocal.features.windows import Windows
 from glocal.models.kernel import SENSOR_SETS, Model
+from glocal.models.onnx_graph import Graph
 from glocal.models.runtime import FORMAT_KEY, INFO_KEY, load_onnx
 from glocal.models.scorer import MODEL_FORMAT
-from glocal.onnx_graph import Graph
-from glocal.samples import SENSOR_BITS, SENSORS
+from glocal.signals.samples import SENSOR_BITS, SENSORS
 
 # This pair loads in every onnxruntime from 1.17 on; onnx's own defaults are newer than the runtimes.
 IR_VERSION: Final = 8

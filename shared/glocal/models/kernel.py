@@ -17,7 +17,7 @@ from glocal.lssvm.kernels import Machine, chunks
 from glocal.methods import Method, method_of
 from glocal.models.scorer import CueRule, ModelInfo
 from glocal.models.storage import pack, unpack
-from glocal.samples import SENSOR_BITS, SENSORS
+from glocal.signals.samples import SENSOR_BITS, SENSORS
 
 SENSOR_SETS: Final[Bools] = (np.arange(1 << len(SENSORS))[:, None] & SENSOR_BITS) > 0
 """Row `working @ SENSOR_BITS` of this table is `working`."""

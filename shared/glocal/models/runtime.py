@@ -9,13 +9,13 @@ import numpy as np
 import onnxruntime
 
 from glocal.arrays import Floats
-from glocal.database import write_atomically
 from glocal.errors import InputError
 from glocal.features.windows import Windows
 from glocal.methods import Method, method_of
 from glocal.models.scorer import ModelInfo
 from glocal.models.storage import check_format
-from glocal.samples import SENSORS
+from glocal.programs.database import write_atomically
+from glocal.signals.samples import SENSORS
 
 MAX_MODEL_BYTES: Final = 51_000
 FORMAT_KEY: Final = "glocal_format"

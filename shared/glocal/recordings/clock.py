@@ -21,7 +21,7 @@ from glocal.recordings.text.times import (
     stated_zone_s,
     undated_seconds,
 )
-from glocal.samples import MAX_GAP_S, MAX_RATE_HZ, MIN_RATE_HZ
+from glocal.signals.samples import MAX_GAP_S, MAX_RATE_HZ, MIN_RATE_HZ
 
 HEAD_ROWS = 513
 """The rate comes from these, so that it does not depend on where a recording ends."""

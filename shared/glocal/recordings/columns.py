@@ -15,7 +15,7 @@ from glocal.recordings.text.layout import Layout
 from glocal.recordings.text.names import axis_of, place_of, without_axis, words
 from glocal.recordings.text.source import NotARecordingError
 from glocal.recordings.units import unit_named
-from glocal.samples import FREEZE, NO_FREEZE, UNKNOWN
+from glocal.signals.samples import FREEZE, NO_FREEZE, UNKNOWN
 
 log = logging.getLogger(__name__)
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from glocal.console import printable
 from glocal.errors import InputError
+from glocal.programs.console import printable
 from glocal.recordings.formats import DAPHNET_NAME
 from glocal.recordings.labels import Tiers
 from glocal.recordings.manifest import is_manifest, read_manifest

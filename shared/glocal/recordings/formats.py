@@ -23,7 +23,7 @@ from glocal.recordings.text.layout import Layout
 from glocal.recordings.text.source import NotARecordingError
 from glocal.recordings.text.times import is_time
 from glocal.recordings.units import GRAVITY_TOLERANCE
-from glocal.samples import SENSORS
+from glocal.signals.samples import SENSORS
 
 DAPHNET_NAME = re.compile(r"(S\d\d)R\d\d", re.IGNORECASE)
 DAPHNET_COLUMNS = 11

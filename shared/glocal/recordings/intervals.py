@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from glocal.arrays import Floats, Ints, Table
-from glocal.samples import MAX_GAP_S, UNKNOWN, Samples
+from glocal.signals.samples import MAX_GAP_S, UNKNOWN, Samples
 
 LAST_SAMPLE_S = 1e-3
 """How far an interval reaches past a sample that nothing follows, so that it holds that sample."""

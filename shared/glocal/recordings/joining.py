@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from glocal.errors import InputError
-from glocal.features.resampling import resample
 from glocal.recordings.track import Track
-from glocal.samples import RATE_HZ, SENSORS, UNKNOWN, Samples
+from glocal.signals.resampling import resample
+from glocal.signals.samples import RATE_HZ, SENSORS, UNKNOWN, Samples
 
 ROUNDING = 0.49
 """Not a half: a file that is exactly half a step out must round the same way at every sample."""

@@ -9,7 +9,7 @@ import click
 
 from glocal.errors import InputError
 from glocal.recordings.units import PER_G, unit_named
-from glocal.samples import MAX_RATE_HZ, SENSORS
+from glocal.signals.samples import MAX_RATE_HZ, SENSORS
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from glocal.errors import InputError
 from glocal.recordings.intervals import Intervals
 from glocal.recordings.joining import join
 from glocal.recordings.track import Track
-from glocal.samples import RATE_HZ, SENSORS, UNKNOWN, Samples
+from glocal.signals.samples import RATE_HZ, SENSORS, UNKNOWN, Samples
 
 
 @dataclass(frozen=True)

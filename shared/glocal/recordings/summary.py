@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from glocal.recordings.recording import Recording
-from glocal.samples import FREEZE, MAX_GAP_S, SENSORS, UNKNOWN, Samples
+from glocal.signals.samples import FREEZE, MAX_GAP_S, SENSORS, UNKNOWN, Samples
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from glocal.recordings.text.decimals import retain_freed_memory
 from glocal.recordings.text.layout import Layout, read_layout
 from glocal.recordings.text.source import Source
 from glocal.recordings.units import PER_G, settle_units, unit_named
-from glocal.samples import MAX_RATE_HZ, MIN_RATE_HZ, SENSORS, Samples
+from glocal.signals.samples import MAX_RATE_HZ, MIN_RATE_HZ, SENSORS, Samples
 
 
 @dataclass(frozen=True)

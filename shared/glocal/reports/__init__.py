@@ -1,1 +1,1 @@
-"""What the HTML reports share. `spans` and `envelope` need only NumPy; the rest needs the `report` extra."""
+"""What the reports share. The pages and plots need the `report` extra."""

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from glocal.arrays import Floats, Table
-from glocal.samples import SENSORS, Samples
+from glocal.signals.samples import SENSORS, Samples
 
 
 @dataclass(frozen=True, eq=False)

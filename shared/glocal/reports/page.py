@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from glocal import __version__
-from glocal.console import printable
+from glocal.programs.console import printable
 from glocal.reports.style import inline_svg
 
 

@@ -15,7 +15,7 @@ from glocal.features.windows import HOP_S
 from glocal.reports.envelope import Envelope
 from glocal.reports.spans import NO_SPANS, Spans, clipped, joined
 from glocal.reports.style import BLUE, IDLE, INK, LINE, SOFT, VERMILION, WIDTH_IN, styled
-from glocal.samples import RATE_HZ
+from glocal.signals.samples import RATE_HZ
 
 COLUMNS: Final = 900
 """The steps of time across a timeline. This bounds its size, however long the recording."""

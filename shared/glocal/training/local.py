@@ -15,7 +15,7 @@ from glocal.lssvm.selection import select_forward
 from glocal.lssvm.tuning import tune
 from glocal.methods import PAPER, Method
 from glocal.models.kernel import Model
-from glocal.samples import SENSOR_BITS
+from glocal.signals.samples import SENSOR_BITS
 from glocal.training.contribution import MAX_TOTAL_COUNT, Contribution
 from glocal.training.heads import signs
 from glocal.training.pool import NotEnoughDataError, train_pool

@@ -13,7 +13,7 @@ from glocal.methods import PAPER
 from glocal.models.correction import Correction
 from glocal.models.kernel import Head, Heads, columns_of
 from glocal.models.scorer import CueRule, Scorer
-from glocal.samples import FREEZE, SENSOR_BITS, SENSORS
+from glocal.signals.samples import FREEZE, SENSOR_BITS, SENSORS
 from glocal.training.heads import Examples, Recipe, fit_head, signs
 
 MIN_WINDOWS = 120

@@ -12,7 +12,7 @@ from glocal.lssvm.sampling import balanced
 from glocal.methods import PAPER, Method
 from glocal.models.kernel import SENSOR_SETS, Heads, Model, columns_of
 from glocal.models.scorer import CueRule
-from glocal.samples import FREEZE, SENSOR_BITS, SENSORS
+from glocal.signals.samples import FREEZE, SENSOR_BITS, SENSORS
 from glocal.training.contribution import Contribution
 from glocal.training.heads import Examples, Recipe, fit_head, signs
 from glocal.training.screening import find_disagreeing, find_implausible

@@ -13,7 +13,7 @@ from glocal.arrays import Floats
 from glocal.detection.quality import auc
 from glocal.features.spectral import is_noise
 from glocal.lssvm.kernels import squared_distances
-from glocal.samples import FREEZE, SENSORS
+from glocal.signals.samples import FREEZE, SENSORS
 from glocal.training.contribution import MAX_TOTAL_COUNT, Contribution
 from glocal.training.votes import Votes
 

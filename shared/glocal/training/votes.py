@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from glocal.arrays import Bools, Floats, Ints, Table
-from glocal.samples import SENSORS
+from glocal.signals.samples import SENSORS
 from glocal.training.contribution import Contribution
 
 TEMPERING = 0.6

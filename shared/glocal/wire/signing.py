@@ -8,8 +8,8 @@ from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
-from glocal.database import make_private_folder, write_atomically
 from glocal.errors import InputError, StateError
+from glocal.programs.database import make_private_folder, write_atomically
 from glocal.wire.messages import Receipt, Release, Signed, decode, decode_statement, encode
 
 SIGNING_KEY: Final = "signing.key"

@@ -6,7 +6,7 @@ import numpy as np
 
 from glocal.errors import InputError
 from glocal.methods import Method
-from glocal.samples import FREEZE, NO_FREEZE, SENSOR_BITS, SENSORS
+from glocal.signals.samples import FREEZE, NO_FREEZE, SENSOR_BITS, SENSORS
 from glocal.training.contribution import Contribution
 from glocal.wire.messages import Vectors, decode, encode
 

@@ -8,13 +8,13 @@ from hypothesis import strategies as st
 from glocal.detection.cue import follow, switch
 from glocal.detection.detector import Decisions, Detector
 from glocal.errors import InputError
-from glocal.features.resampling import Resampler
 from glocal.methods import DEFAULT, PAPER
 from glocal.models.correction import Correction
 from glocal.models.export import export_onnx
 from glocal.models.runtime import load_onnx
 from glocal.models.scorer import CueRule
-from glocal.samples import FREEZE
+from glocal.signals.resampling import Resampler
+from glocal.signals.samples import FREEZE
 from glocal_sim.synthetic import synthetic_wearer
 from tests.wearers import assert_same, cut, cut_points, fleet_model
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from glocal.features.stream import FeatureStream, labelled_windows
 from glocal.features.windows import Windows
 from glocal.methods import DEFAULT, METHODS, PAPER
-from glocal.samples import UNKNOWN
+from glocal.signals.samples import UNKNOWN
 from glocal_sim.synthetic import synthetic_wearer
 from tests.wearers import assert_same, cut, cut_points
 

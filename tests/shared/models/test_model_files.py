@@ -5,13 +5,13 @@ import onnx
 import pytest
 
 from glocal.errors import InputError
-from glocal.features.resampling import resample
 from glocal.features.stream import labelled_windows
 from glocal.methods import DEFAULT, METHODS
 from glocal.models.export import export_onnx
 from glocal.models.kernel import SENSOR_SETS, Model
 from glocal.models.runtime import FORMAT_KEY, INFO_KEY, load_onnx, read_onnx, write_onnx
 from glocal.recordings import find_recordings
+from glocal.signals.resampling import resample
 from glocal.training.local import contribute
 from glocal.training.pool import train_pool
 from tests.wearers import fleet_model, windows_of

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from glocal.errors import InputError
-from glocal.samples import FREEZE, NO_FREEZE, UNKNOWN
+from glocal.signals.samples import FREEZE, NO_FREEZE, UNKNOWN
 from tests.exports import G, plain, read, save, walk
 
 UNIX_S = 1_700_000_000

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from glocal.errors import InputError
 from glocal.recordings.intervals import Intervals
 from glocal.recordings.labels import Tiers, align, read_labels
-from glocal.samples import FREEZE, NO_FREEZE, UNKNOWN, Samples
+from glocal.signals.samples import FREEZE, NO_FREEZE, UNKNOWN, Samples
 
 NAMED = Tiers(frozen=("Block",), reviewed=("Seen",), uncertain=("Doubt",))
 SPANS = [("Seen", 1, 70.5), ("Block", 10.25, 14), ("Doubt", 12, 20)]

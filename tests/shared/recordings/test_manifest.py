@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from glocal.errors import InputError
-from glocal.features.resampling import resample
 from glocal.recordings import find_recordings
-from glocal.samples import FREEZE, NO_FREEZE, UNKNOWN, Samples
+from glocal.signals.resampling import resample
+from glocal.signals.samples import FREEZE, NO_FREEZE, UNKNOWN, Samples
 from tests.exports import plain, read, save
 
 HEADER = "patient,visit,condition,file,sensor,labels,offset"

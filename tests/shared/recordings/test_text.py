@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from glocal.errors import InputError
 from glocal.recordings import open_recording
 from glocal.recordings.text.decimals import read_decimals
-from glocal.samples import UNKNOWN
+from glocal.signals.samples import UNKNOWN
 from glocal_sim.synthetic import synthetic_wearer, write_recording
 from tests.exports import daphnet_text, plain, read, save
 

@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 
 from glocal.features.windows import Windows
 from glocal.methods import DEFAULT, METHODS, PAPER
-from glocal.samples import FREEZE, NO_FREEZE
+from glocal.signals.samples import FREEZE, NO_FREEZE
 from glocal.training.contribution import MAX_TOTAL_COUNT
 from glocal.training.local import contribute, local_model
 from glocal.wire.vectors import pack_contribution

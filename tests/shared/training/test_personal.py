@@ -5,7 +5,7 @@ import numpy as np
 from glocal.features.windows import Windows
 from glocal.methods import DEFAULT, PAPER
 from glocal.models.correction import Correction
-from glocal.samples import FREEZE, NO_FREEZE
+from glocal.signals.samples import FREEZE, NO_FREEZE
 from glocal.training.personal import personalise
 from tests.wearers import fleet_model, windows_of
 

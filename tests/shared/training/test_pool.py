@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from glocal.methods import DEFAULT, METHODS
-from glocal.samples import NO_FREEZE
+from glocal.signals.samples import NO_FREEZE
 from glocal.training.local import contribute
 from glocal.training.pool import NotEnoughDataError, train_pool
 from tests.wearers import auc_on, fleet_model, vectors_of, windows_of

@@ -6,7 +6,7 @@ from click.testing import CliRunner
 
 from glocal.recordings import open_recording
 from glocal.recordings.intervals import Intervals
-from glocal.samples import UNKNOWN, Samples
+from glocal.signals.samples import UNKNOWN, Samples
 from glocal_edge.cli import main as edge
 from glocal_sim.cli import main as sim
 from glocal_sim.evaluation.grid import Grid, read_grid

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from glocal.broker import PASSWORD_VARIABLE, parse_broker
 from glocal.errors import InputError
+from glocal.wire.broker import PASSWORD_VARIABLE, parse_broker
 
 
 @pytest.mark.parametrize(

@@ -21,8 +21,8 @@ from paho.mqtt.client import Client, MQTTMessage, MQTTMessageInfo, topic_matches
 from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
 from paho.mqtt.reasoncodes import ReasonCode
 
-from glocal.broker import Broker
 from glocal.errors import LinkError
+from glocal.wire.broker import Broker
 
 log = logging.getLogger(__name__)
 

@@ -6,8 +6,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from glocal.lines import MAX_LINE_BYTES, MAX_MG, LineReader, Readings, decode, diagnose, encode, encode_lines
-from glocal.samples import Samples
+from glocal.signals.samples import Samples
+from glocal.wire.lines import (
+    MAX_LINE_BYTES,
+    MAX_MG,
+    LineReader,
+    Readings,
+    decode,
+    diagnose,
+    encode,
+    encode_lines,
+)
 
 axes = st.tuples(*[st.integers(-MAX_MG, MAX_MG)] * 3)
 rows = st.tuples(

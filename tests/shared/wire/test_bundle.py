@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from glocal.bundle import MAX_BUNDLE_BYTES, BundleFile, read_bundle
 from glocal.errors import InputError
+from glocal.wire.bundle import MAX_BUNDLE_BYTES, BundleFile, read_bundle
 from tests.fleets import Fleet
 
 

@@ -3,7 +3,7 @@ import io
 
 import pytest
 
-from glocal.spreadsheet import write_csv
+from glocal.reports.spreadsheet import write_csv
 
 
 def saved(cell):

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from glocal.features.resampling import Resampler, resample
-from glocal.samples import Samples
+from glocal.signals.resampling import Resampler, resample
+from glocal.signals.samples import Samples
 from tests.wearers import assert_same, cut, cut_points
 
 

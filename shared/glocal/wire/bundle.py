@@ -15,8 +15,8 @@ from pathlib import Path
 import msgspec
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
-from glocal.broker import Broker, parse_broker
 from glocal.errors import InputError
+from glocal.wire.broker import Broker, parse_broker
 
 FORMAT = 1
 MAX_BUNDLE_BYTES = 1_000_000

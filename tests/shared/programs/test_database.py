@@ -3,8 +3,8 @@ from contextlib import closing
 
 import pytest
 
-from glocal.database import Database, is_served, service_lock, write_atomically
 from glocal.errors import StateError
+from glocal.programs.database import Database, is_served, service_lock, write_atomically
 
 SCHEMA = "CREATE TABLE notes (id INTEGER PRIMARY KEY, -- a comment; with a semicolon\n text BLOB);\n"
 

@@ -15,7 +15,7 @@ import msgspec
 import numpy as np
 
 from glocal.arrays import Floats, Ints, Table
-from glocal.samples import SENSORS, UNKNOWN, Samples
+from glocal.signals.samples import SENSORS, UNKNOWN, Samples
 
 VERSION: Final = 1
 MAX_LINE_BYTES: Final = 128

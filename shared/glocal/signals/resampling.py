@@ -12,7 +12,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from glocal.arrays import Floats
-from glocal.samples import MAX_GAP_S, RATE_HZ, Samples
+from glocal.signals.samples import MAX_GAP_S, RATE_HZ, Samples
 
 _LOBES = 3  # of the Lanczos filter, which delays the signal by 47 ms (75 ms at 40 Hz)
 _PHASES = 128

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from glocal import link as link_module
-from glocal.broker import parse_broker
 from glocal.errors import LinkError
-from glocal.link import MAX_BACKOFF_S, MAX_WAITING_MESSAGES, Link, backoff_s
+from glocal.wire import link as link_module
+from glocal.wire.broker import parse_broker
+from glocal.wire.link import MAX_BACKOFF_S, MAX_WAITING_MESSAGES, Link, backoff_s
 from glocal_hub.embedded import embedded_broker
 from glocal_sim.processes import free_port, mosquitto, wait_until
 from tests.brokers import listening, needs_mosquitto
@@ -20,7 +20,7 @@ def ignore(topic, payload):
 @pytest.fixture(autouse=True)
 def _hear_warnings(caplog):
     """A gateway command that an earlier test ran in this process has silenced them."""
-    caplog.set_level("WARNING", "glocal.link")
+    caplog.set_level("WARNING", "glocal.wire.link")
 
 
 def test_an_unreachable_broker_is_reported_once(caplog, monkeypatch):

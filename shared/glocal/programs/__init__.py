@@ -1,0 +1,1 @@
+"""What the three programs share: the command line and the state folder."""

@@ -1,0 +1,1 @@
+"""Named sensors, their samples, and putting them on one 64 Hz clock."""
