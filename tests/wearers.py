@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from glocal.detection.quality import auc
 from glocal.features.stream import labelled_windows
 from glocal.methods import DEFAULT
-from glocal.signals.samples import FREEZE, SENSORS
+from glocal.signals.samples import FREEZE
+from glocal.signals.sensors import V1_SENSORS
 from glocal.training.local import contribute
 from glocal.training.pool import train_pool
 from glocal_sim.synthetic import synthetic_wearer
@@ -28,12 +29,12 @@ def assert_same(a, b):
 
 
 @cache
-def windows_of(seed, method=DEFAULT, sensors=SENSORS):
+def windows_of(seed, method=DEFAULT, sensors=V1_SENSORS):
     return labelled_windows([synthetic_wearer(seed, 10, sensors)], method)
 
 
 @cache
-def vectors_of(seed, method=DEFAULT, sensors=SENSORS):
+def vectors_of(seed, method=DEFAULT, sensors=V1_SENSORS):
     return contribute(windows_of(seed, method, sensors), method)
 
 

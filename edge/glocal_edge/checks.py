@@ -12,7 +12,7 @@ from glocal.errors import GlocalError
 from glocal.features.stream import FeatureStream
 from glocal.features.windows import HOPS_PER_WINDOW, WINDOW_S
 from glocal.methods import DEFAULT
-from glocal.signals.samples import SENSORS
+from glocal.signals.sensors import V1_SENSORS
 from glocal_edge.clock import is_synchronised, utc_text
 from glocal_edge.config import Config
 from glocal_edge.hub_link import round_trip
@@ -89,7 +89,7 @@ def _listen(config: Config) -> tuple[InputHealth, tuple[str, ...]]:
     with open_input(config.input) as sensor:
         while len(working) < 1.5 * HOPS_PER_WINDOW and time.monotonic() < deadline_s:
             working.extend(stream.push(sensor.read(0.5)).working)
-        return sensor.health(), tuple(compress(SENSORS, working[-1])) if working else ()
+        return sensor.health(), tuple(compress(V1_SENSORS, working[-1])) if working else ()
 
 
 def _state(config: Config) -> Finding:

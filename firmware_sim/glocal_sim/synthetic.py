@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from glocal.arrays import Floats
-from glocal.signals.samples import FREEZE, NO_FREEZE, RATE_HZ, SENSORS, UNKNOWN, Samples
+from glocal.signals.samples import FREEZE, NO_FREEZE, RATE_HZ, UNKNOWN, Samples
+from glocal.signals.sensors import V1_SENSORS
 
 STRIDE_G = {"ankle": 0.45, "thigh": 0.28, "trunk": 0.12}
 """How hard each place is shaken by a typical stride."""
@@ -31,7 +32,7 @@ class Bout:
 
 
 def synthetic_wearer(
-    seed: int, minutes: float, sensors: Sequence[str] = SENSORS, rate_hz: float = RATE_HZ
+    seed: int, minutes: float, sensors: Sequence[str] = V1_SENSORS, rate_hz: float = RATE_HZ
 ) -> Samples:
     """A made-up person who stands, walks, turns and freezes; the first minute holds both labels.
 
@@ -50,9 +51,9 @@ def synthetic_wearer(
     tremble_phase = 2 * np.pi * tremble_hz * np.cumsum(1 + 0.15 * _wander(person, time_s)) / rate_hz
     vigour = 1 + 0.3 * _wander(person, time_s)
 
-    accel_g = np.full((len(time_s), len(SENSORS), 3), np.nan, np.float32)
+    accel_g = np.full((len(time_s), len(V1_SENSORS), 3), np.nan, np.float32)
     for sensor in sensors:
-        place = SENSORS.index(sensor)
+        place = V1_SENSORS.index(sensor)
         rng = np.random.default_rng([seed, 2, place])
         motion = stride[:, None] * _rhythm(rng, stride_phase, STRIDE_HARMONICS)
         motion += tremble[:, None] * _rhythm(rng, tremble_phase, TREMBLE_HARMONICS)
@@ -68,7 +69,7 @@ def synthetic_wearer(
 def write_recording(path: Path, samples: Samples) -> None:
     """Save samples as Glocal's own CSV, with a column for each axis of every sensor that gave anything."""
     present = np.flatnonzero(~np.isnan(samples.accel_g).all(axis=(0, 2)))
-    names = [f"{SENSORS[place]}_{axis}_g" for place in present for axis in "xyz"]
+    names = [f"{V1_SENSORS[place]}_{axis}_g" for place in present for axis in "xyz"]
     row_format = "%.7f" + ",%.4f" * len(names) + ",%.0f\n"
     with path.open("w", encoding="utf-8", newline="") as stream:
         stream.write(",".join(["time_s", *names, "freeze"]) + "\n")

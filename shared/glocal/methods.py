@@ -28,7 +28,7 @@ class Method:
     name: str
     feature_set: str
     """Names the definition of the features. Any change to them needs a new name."""
-    extractor: Callable[[], Extractor]
+    extractor: Callable[[int], Extractor]
     features_per_sensor: int
     feature_range: tuple[float, float]
     wire_dtype: type[np.floating[Any]]

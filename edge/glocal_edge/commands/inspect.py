@@ -10,7 +10,7 @@ from glocal.programs.console import json_option, print_result, table
 from glocal.recordings.finding import only_recording, survey
 from glocal.recordings.options import ReadOptions, read_options
 from glocal.recordings.summary import Summary, summarise
-from glocal.signals.samples import SENSORS
+from glocal.signals.sensors import V1_SENSORS
 
 
 @click.command("inspect")
@@ -52,7 +52,7 @@ def _text(summary: Summary) -> str:
         rows.append(
             (sensor, f"columns {', '.join(summary.columns[sensor])}; {health}, peak {signal.peak_g:.1f} g")
         )
-    if summary.sensors[0] not in SENSORS:
-        rows.append(("to use it", f"pass --sensor {'|'.join(SENSORS)}"))
+    if summary.sensors[0] not in V1_SENSORS:
+        rows.append(("to use it", f"pass --sensor {'|'.join(V1_SENSORS)}"))
     rows += [("unusable", problem) for problem in summary.problems]
     return table(rows)

@@ -11,7 +11,8 @@ import msgspec
 import numpy as np
 
 from glocal.errors import InputError
-from glocal.signals.samples import SENSORS, Samples
+from glocal.signals.samples import Samples
+from glocal.signals.sensors import V1_SENSORS
 from glocal.wire.lines import LineReader
 from glocal_edge.inputs.clock import DeviceClock
 from glocal_edge.inputs.ports import Port, open_port
@@ -50,7 +51,7 @@ class Input:
         self._reader = LineReader()
         self._clock = DeviceClock()
         self._resampler = LiveResampler()
-        self._newest = Samples.empty()
+        self._newest = Samples.empty(V1_SENSORS)
         self._heard_s = time.monotonic()
         self._warned_s = -np.inf
 
@@ -74,7 +75,7 @@ class Input:
         return InputHealth(
             source=self._port.name,
             rate_hz=self._resampler.rate_hz,
-            sensors=tuple(SENSORS[sensor] for sensor in present),
+            sensors=tuple(V1_SENSORS[sensor] for sensor in present),
             lines=self._reader.lines,
             garbled=self._reader.garbled,
             gaps=self._clock.gaps,
@@ -90,7 +91,7 @@ class Input:
                 raise InputError(f"Cannot use {self._port.name}. {problem}") from None
             raise
         if not data or not len(readings := self._reader.push(data)):
-            return Samples.empty()
+            return Samples.empty(V1_SENSORS)
         samples = self._clock.stamp(readings, time.monotonic())
         if not len(samples):
             return samples

@@ -4,7 +4,8 @@ import hashlib
 
 import numpy as np
 
-from glocal.signals.samples import SENSORS, Samples
+from glocal.signals.samples import Samples
+from glocal.signals.sensors import V1_SENSORS
 
 
 class Fingerprints:
@@ -14,9 +15,9 @@ class Fingerprints:
     """
 
     def __init__(self) -> None:
-        self._digests = [hashlib.sha256() for _ in SENSORS]
-        self._moved = np.zeros(len(SENSORS), bool)
-        self._last_g = Samples.empty().accel_g
+        self._digests = [hashlib.sha256() for _ in V1_SENSORS]
+        self._moved = np.zeros(len(V1_SENSORS), bool)
+        self._last_g = Samples.empty(V1_SENSORS).accel_g
 
     def update(self, samples: Samples) -> Samples:
         """Take in the next samples, and pass them on."""

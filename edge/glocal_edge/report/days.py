@@ -10,7 +10,7 @@ from typing import Final
 import numpy as np
 
 from glocal.reports.spans import joined, lengths_s, seconds_between
-from glocal.signals.samples import SENSORS
+from glocal.signals.sensors import V1_SENSORS
 from glocal_edge.report.history import History
 
 QUARTER_S: Final = 900
@@ -104,7 +104,7 @@ def row_of(day: Day) -> dict[str, object]:
         "cued_s": seconds["cued"],
         "labelled_s": seconds["labelled"],
         **_episode_columns(tally, "labelled_frozen", "labelled", prefix="labelled_"),
-        **{f"{sensor}_working_s": seconds[f"{sensor}_working"] for sensor in SENSORS},
+        **{f"{sensor}_working_s": seconds[f"{sensor}_working"] for sensor in V1_SENSORS},
         "doubtful_date_s": seconds["doubtful"],
     }
     return {name: round(value, 3) if isinstance(value, float) else value for name, value in row.items()}

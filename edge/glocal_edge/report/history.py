@@ -13,7 +13,8 @@ from glocal.features.windows import HOP
 from glocal.programs.console import progress
 from glocal.programs.database import Database
 from glocal.reports.spans import Spans, joined, spans_of
-from glocal.signals.samples import FREEZE, SENSORS, Samples
+from glocal.signals.samples import FREEZE, Samples
+from glocal.signals.sensors import V1_SENSORS
 from glocal_edge.store.diary import (
     NOT_WORN_S,
     Trace,
@@ -82,13 +83,13 @@ def read_histories(db: Database) -> list[History]:
 def file_trace(db: Database, recording: int, start_s: float = -np.inf, end_s: float = np.inf) -> Trace:
     """The sensors' health in a learnt file. The service never watched it, so it has no scores."""
     parts = [_unscored(samples) for samples in read_samples(db, recording, start_s, end_s)]
-    return Trace.concatenate([_unscored(Samples.empty()), *parts])
+    return Trace.concatenate([_unscored(Samples.empty(V1_SENSORS)), *parts])
 
 
 def _unscored(samples: Samples) -> Trace:
     hops = len(samples) // HOP
     whole = samples[: hops * HOP]
-    working = sound_hops(whole.accel_g.transpose(1, 2, 0).reshape(len(SENSORS), 3, hops, HOP)).T
+    working = sound_hops(whole.accel_g.transpose(1, 2, 0).reshape(len(V1_SENSORS), 3, hops, HOP)).T
     never, movement = np.zeros(hops, bool), np.full(hops, movement_mg(samples) if hops else 0)
     return Trace(whole.time_s[::HOP].copy(), np.full(hops, np.nan), never, never, working, movement)
 
@@ -128,7 +129,7 @@ def _classified(trace: Trace, start_s: float, end_s: float) -> dict[str, Spans]:
         "monitored": monitored,
         "frozen": monitored & trace.detected,
         "cued": trace.sounded,
-        **{f"{sensor}_working": trace.working[:, place] for place, sensor in enumerate(SENSORS)},
+        **{f"{sensor}_working": trace.working[:, place] for place, sensor in enumerate(V1_SENSORS)},
     }
     return {kind: spans_of(trace.time_s, holds & inside) for kind, holds in kinds.items()}
 

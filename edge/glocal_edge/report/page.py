@@ -12,7 +12,7 @@ from glocal.programs.console import progress
 from glocal.programs.database import Database
 from glocal.reports.page import render
 from glocal.reports.timeline import draw_timeline, elapsed
-from glocal.signals.samples import SENSORS
+from glocal.signals.sensors import V1_SENSORS
 from glocal_edge.report.days import Day, Tally, local, summed
 from glocal_edge.report.plots import draw_days, draw_lengths
 from glocal_edge.report.timelines import (
@@ -90,7 +90,7 @@ def _episodes(corner: str, tallies: Iterable[tuple[str, Tally]], whole: str, par
 
 def _sensors(tallies: Iterable[tuple[str, Tally]], total: Tally) -> Rows:
     kinds = ["recorded", "monitored", "unscored", "not_worn", "not_working", "cued"]
-    sensors = [sensor for sensor in SENSORS if total.seconds[f"{sensor}_working"]]
+    sensors = [sensor for sensor in V1_SENSORS if total.seconds[f"{sensor}_working"]]
     rows = [["Day or recording", *(kind.replace("_", " ").capitalize() for kind in kinds)]]
     rows[0] += [f"{sensor.capitalize()} working" for sensor in sensors]
     for name, tally in tallies:

@@ -11,7 +11,8 @@ import numpy as np
 from glocal.arrays import Bools
 from glocal.detection.detector import Decisions
 from glocal.features.windows import HOP_S
-from glocal.signals.samples import RATE_HZ, SENSORS, Samples
+from glocal.signals.samples import RATE_HZ, Samples
+from glocal.signals.sensors import V1_SENSORS
 from glocal_edge.clock import is_synchronised
 from glocal_edge.store.diary import Episode
 
@@ -22,7 +23,7 @@ REPLAY_S = 60.0
 """An input that fills the journal in less than this is a file, and can wait."""
 
 _NO_DECISIONS = Decisions(
-    np.zeros(0), np.zeros(0), np.zeros(0, bool), np.zeros((0, len(SENSORS)), bool), np.zeros(0, np.int8)
+    np.zeros(0), np.zeros(0), np.zeros(0, bool), np.zeros((0, len(V1_SENSORS)), bool), np.zeros(0, np.int8)
 )
 
 
@@ -73,7 +74,7 @@ class Journal:
         if len(decisions):
             self.decisions += len(decisions)
             self.scored += int(np.isfinite(decisions.score).sum())
-            self.working = tuple(compress(SENSORS, decisions.working[-1]))
+            self.working = tuple(compress(V1_SENSORS, decisions.working[-1]))
             self._follow_episodes(decisions, sounded, model_version)
         # A live input comes a sample at a time, and an entry for each would take ten times the memory.
         if len(decisions) or len(self._loose) >= RATE_HZ:

@@ -10,7 +10,8 @@ import numpy as np
 
 from glocal.arrays import Floats, Ints
 from glocal.recordings.intervals import Intervals
-from glocal.signals.samples import RATE_HZ, SENSORS, Samples
+from glocal.signals.samples import RATE_HZ, Samples
+from glocal.signals.sensors import V1_SENSORS
 
 BLOCK_S: Final = 60
 STEP_S: Final = 1 / RATE_HZ
@@ -79,10 +80,12 @@ def unpack(block: Block) -> tuple[Floats, Floats]:
     """The times (n,) and the acceleration in g (n, 3, 3)."""
     width = block.data[0]
     planes = np.frombuffer(zlib.decompress(block.data[1:]), np.uint8).reshape(width, -1)
-    values = np.stack(list(planes), axis=1).view("<i2" if width == 2 else "<f4").reshape(3 * len(SENSORS), -1)
+    values = (
+        np.stack(list(planes), axis=1).view("<i2" if width == 2 else "<f4").reshape(3 * len(V1_SENSORS), -1)
+    )
     accel_g = _in_g(values.cumsum(axis=1, dtype=np.int16)) if width == 2 else values
     time_s = block.start_s + np.arange(accel_g.shape[1]) * STEP_S
-    return time_s, np.ascontiguousarray(accel_g.T).reshape(-1, len(SENSORS), 3)
+    return time_s, np.ascontiguousarray(accel_g.T).reshape(-1, len(V1_SENSORS), 3)
 
 
 def _in_g(accel_mg: Ints) -> Floats:

@@ -7,7 +7,8 @@ import numpy as np
 
 from glocal.arrays import Bools, Floats, Table, runs
 from glocal.programs.database import Database
-from glocal.signals.samples import SENSORS, Samples
+from glocal.signals.samples import Samples
+from glocal.signals.sensors import V1_SENSORS
 
 STILL_MG = 13.0
 NOT_WORN_S = 1800.0
@@ -19,7 +20,7 @@ _ROW = np.dtype(
         ("score", "<f2"),
         ("detected", "?"),
         ("sounded", "?"),
-        ("working", "?", len(SENSORS)),
+        ("working", "?", len(V1_SENSORS)),
         ("movement_mg", "<f2"),
     ]
 )

@@ -11,7 +11,8 @@ from glocal.methods import Method
 from glocal.recordings import Recording
 from glocal.recordings.intervals import Intervals
 from glocal.signals.resampling import Resampler
-from glocal.signals.samples import SENSORS, Samples
+from glocal.signals.samples import Samples
+from glocal.signals.sensors import V1_SENSORS
 from glocal_sim.wearable.firmware import rising
 
 
@@ -29,11 +30,11 @@ class Session:
 def chunks_of(recording: Recording, sensors: Sequence[str]) -> Iterator[Samples]:
     """The samples on a rising clock. Sensors other than these count as missing."""
     for chunk in rising(recording.chunks()):
-        chunk.accel_g[:, ~np.isin(SENSORS, sensors)] = np.nan
+        chunk.accel_g[:, ~np.isin(V1_SENSORS, sensors)] = np.nan
         yield chunk
 
 
-def load_session(recording: Recording, method: Method, sensors: Sequence[str] = SENSORS) -> Session:
+def load_session(recording: Recording, method: Method, sensors: Sequence[str] = V1_SENSORS) -> Session:
     resampler, stream = Resampler(recording.rate_hz), FeatureStream(method)
     labels, windows = [Intervals.empty()], [Windows.empty(method.features_per_sensor)]
     for chunk in chunks_of(recording, sensors):

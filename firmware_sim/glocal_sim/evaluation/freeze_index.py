@@ -9,7 +9,8 @@ from glocal.arrays import Floats, Ints
 from glocal.features.windows import HOP, WINDOW, WINDOW_S, Windows, framed
 from glocal.methods import DEFAULT, Method
 from glocal.models.scorer import ModelInfo
-from glocal.signals.samples import FREEZE, SENSORS
+from glocal.signals.samples import FREEZE
+from glocal.signals.sensors import V1_SENSORS
 from glocal.training.pool import DEFAULT_CUE, NotEnoughDataError
 
 _EDGES = (np.array([0.5, 3, 8]) * WINDOW_S).astype(int)
@@ -38,7 +39,7 @@ class FreezeIndex:
     index_threshold: float
     power_threshold: float
     method: Method = FREEZE_INDEX
-    info: ModelInfo = ModelInfo("0" * 12, FREEZE_INDEX.feature_set, SENSORS, DEFAULT_CUE)  # noqa: RUF009
+    info: ModelInfo = ModelInfo("0" * 12, FREEZE_INDEX.feature_set, V1_SENSORS, DEFAULT_CUE)  # noqa: RUF009
 
     def score(self, windows: Windows) -> Floats:
         index, power = _lowest_sensor(windows)

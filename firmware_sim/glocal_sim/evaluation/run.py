@@ -15,7 +15,7 @@ from glocal.methods import Method
 from glocal.models.scorer import Scorer
 from glocal.programs.console import progress
 from glocal.recordings import Recording
-from glocal.signals.samples import SENSORS
+from glocal.signals.sensors import V1_SENSORS
 from glocal_sim.evaluation import protocols
 from glocal_sim.evaluation.cohort import Session, load_session, training_windows
 from glocal_sim.evaluation.contenders import Contender
@@ -31,7 +31,7 @@ T = TypeVar("T")
 @dataclass(frozen=True)
 class Plan:
     protocols: Sequence[str] = (NEW_PATIENT, KNOWN_WEARER)
-    sensors: Sequence[str] = SENSORS
+    sensors: Sequence[str] = V1_SENSORS
     sensitivity: int = 0
 
     minutes: float | None = None

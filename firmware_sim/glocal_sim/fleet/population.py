@@ -8,7 +8,7 @@ import numpy as np
 from glocal.arrays import Floats
 from glocal.features.stream import labelled_windows
 from glocal.methods import Method
-from glocal.signals.samples import SENSORS
+from glocal.signals.sensors import V1_SENSORS
 from glocal.training.contribution import Contribution
 from glocal.training.local import contribute
 from glocal_sim.synthetic import synthetic_wearer
@@ -16,7 +16,7 @@ from glocal_sim.synthetic import synthetic_wearer
 FOUNDERS = 24
 MINUTES = 20
 
-KITS = (SENSORS, SENSORS, SENSORS, SENSORS, ("ankle",), ("trunk",))
+KITS = (V1_SENSORS, V1_SENSORS, V1_SENSORS, V1_SENSORS, ("ankle",), ("trunk",))
 """The sensors that founders wear, in turn."""
 
 BETWEEN_WEARERS = 0.7

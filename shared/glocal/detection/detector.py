@@ -2,10 +2,11 @@
 
 import math
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
-from glocal.arrays import Bools, Floats, Ints, Table
+from glocal.arrays import Bools, Floats, Ints
 from glocal.detection.cue import follow, switch, threshold_for
 from glocal.errors import InputError
 from glocal.features.stream import FeatureStream
@@ -14,12 +15,15 @@ from glocal.methods import Method
 from glocal.models.correction import Correction
 from glocal.models.scorer import Scorer
 from glocal.signals.samples import Samples
+from glocal.signals.tables import SensorTable
 
 _NO_CORRECTION = Correction(model_version="", reason="")
 
 
 @dataclass(frozen=True, eq=False)
-class Decisions(Table):
+class Decisions(SensorTable):
+    BY_SENSOR: ClassVar = {"working": False}
+
     time_s: Floats
     """The time of the newest sample."""
 
@@ -77,4 +81,4 @@ class Detector:
             cue = switch(score, self._model.info.cue, self._threshold, self._cue)
         if len(windows):
             self._score, self._cue = float(score[-1]), bool(cue[-1])
-        return Decisions(windows.time_s, score, cue, windows.working, windows.label)
+        return Decisions(windows.time_s, score, cue, windows.working, windows.label, sensors=windows.sensors)

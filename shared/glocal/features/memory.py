@@ -4,7 +4,6 @@ import numpy as np
 
 from glocal.arrays import Bools, Floats, Ints
 from glocal.features.windows import HOP_S
-from glocal.signals.samples import SENSORS
 
 
 def share_of_newest(age: Ints) -> Floats:
@@ -15,9 +14,9 @@ def share_of_newest(age: Ints) -> Floats:
 class Memory:
     """Exponential means with a time constant for each column. Each starts as a plain mean, with no bias."""
 
-    def __init__(self, time_constants_s: list[float]) -> None:
+    def __init__(self, time_constants_s: list[float], sensors: int) -> None:
         self._rates = np.asarray(-np.expm1(-HOP_S / np.array(time_constants_s)), np.float32)
-        self._means = np.zeros((len(SENSORS), len(time_constants_s)), np.float32)
+        self._means = np.zeros((sensors, len(time_constants_s)), np.float32)
 
     def follow(self, values: Floats, share: Floats, sensors: Bools | slice) -> Floats:
         """The means after each row of values (n, chosen sensors, columns)."""

@@ -12,7 +12,7 @@ import numpy as np
 from glocal.arrays import Bools, Floats, Ints
 from glocal.features.memory import Memory, share_of_newest
 from glocal.features.windows import HOP, WINDOW, framed
-from glocal.signals.samples import RATE_HZ, SENSORS
+from glocal.signals.samples import RATE_HZ
 
 FEATURES_PER_SENSOR: Final = 35
 BAND_EDGES_HZ: Final = (0.5, 1.5, 3, 5, 8, 12, 16)
@@ -56,14 +56,14 @@ _SCALES = np.array([*[1] * 15, *[2] * 3, *[0.5] * 6, 4, 4, 4, 4, 5, 1, 2, 1, 2, 
 
 
 class Spectral:
-    def __init__(self) -> None:
-        self._recent = Memory([5.0] * 6 + [20.0] * 3 + [10.0] * 3 + [40.0] * 3)
-        self._sway = Memory([60.0] * 9)
+    def __init__(self, sensors: int) -> None:
+        self._recent = Memory([5.0] * 6 + [20.0] * 3 + [10.0] * 3 + [40.0] * 3, sensors)
+        self._sway = Memory([60.0] * 9, sensors)
 
     def __call__(self, accel_g: Floats, age: Ints) -> Floats:
         if age[0].all():
             return self._describe(accel_g, age, slice(None))
-        features = np.zeros((len(age), len(SENSORS), FEATURES_PER_SENSOR), np.float32)
+        features = np.zeros((*age.shape, FEATURES_PER_SENSOR), np.float32)
         if (sensors := np.asarray(age.any(axis=0))).any():
             features[:, sensors] = self._describe(accel_g[sensors], age[:, sensors], sensors)
         return features

@@ -12,6 +12,9 @@ class Statistics:
     """Interquartile range, kurtosis, RMS, variance, mean, standard deviation, skewness, minimum, median,
     maximum, mean crossings and zero crossings, in g, axis by axis."""
 
+    def __init__(self, sensors: int) -> None:
+        """They have no memory."""
+
     def __call__(self, accel_g: Floats, age: Ints) -> Floats:
         x = framed(accel_g, WINDOW, HOP)
         mean = x.mean(axis=-1)

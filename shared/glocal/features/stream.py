@@ -9,7 +9,8 @@ from glocal.arrays import Floats
 from glocal.features.faults import sound_hops
 from glocal.features.windows import HOP, HOPS_PER_WINDOW, WINDOW, Windows
 from glocal.methods import PAPER, Method
-from glocal.signals.samples import RATE_HZ, SENSORS, UNKNOWN, Samples
+from glocal.signals.samples import RATE_HZ, UNKNOWN, Samples
+from glocal.signals.sensors import Sensors
 
 _BATCH = 256 * HOP  # samples at a time, so that memory stays small and in the cache
 _LIMIT_G = 64.0  # beyond any wearable's range; keeps a wild value from overflowing
@@ -20,17 +21,21 @@ class FeatureStream:
 
     def __init__(self, method: Method) -> None:
         self._method = method
+        self._sensors: Sensors = ()
         self.restart()
 
     def restart(self) -> None:
         """Forget the signal so far."""
-        self._extract = self._method.extractor()
-        self._signal: Floats = np.zeros((len(SENSORS), 3, WINDOW - HOP), np.float32)
-        self._streak = np.zeros(len(SENSORS), int)  # sound hops in a row
+        self._extract = self._method.extractor(len(self._sensors))
+        self._signal: Floats = np.zeros((len(self._sensors), 3, WINDOW - HOP), np.float32)
+        self._streak = np.zeros(len(self._sensors), int)  # sound hops in a row
         self._newest_s = -np.inf
 
     def push(self, samples: Samples) -> Windows:
         """The windows that these samples complete."""
+        if len(samples) and samples.sensors != self._sensors:
+            self._sensors = samples.sensors
+            self.restart()
         time_s = np.concatenate([[self._newest_s], samples.time_s])
         breaks = np.abs(time_s[1:] - time_s[:-1] - 1 / RATE_HZ) > 0.5 / RATE_HZ
         if 0 < len(breaks) <= _BATCH and not np.count_nonzero(breaks):
@@ -54,7 +59,7 @@ class FeatureStream:
 
         whole = signal[..., : WINDOW + (count - 1) * HOP]
         fresh = whole[..., WINDOW - HOP :]
-        sound = sound_hops(fresh.reshape(len(SENSORS), 3, count, HOP)).T
+        sound = sound_hops(fresh.reshape(len(self._sensors), 3, count, HOP)).T
         hops = np.arange(1, count + 1)[:, None]
         streak = hops - np.maximum.accumulate(np.where(sound, -self._streak, hops))
         age = np.maximum(streak - (HOPS_PER_WINDOW - 1), 0)
@@ -63,10 +68,16 @@ class FeatureStream:
 
         working = age > 0
         features = np.where(working[..., None], self._extract(whole, age), 0).astype(np.float32, copy=False)
-        return Windows(samples.time_s[newest].copy(), features, working, samples.label[newest].copy())
+        return Windows(
+            samples.time_s[newest].copy(),
+            features,
+            working,
+            samples.label[newest].copy(),
+            sensors=self._sensors,
+        )
 
     def _no_windows(self) -> Windows:
-        return Windows.empty(self._method.features_per_sensor)
+        return Windows.empty(self._method.features_per_sensor, self._sensors)
 
 
 def labelled_windows(chunks: Iterable[Samples], method: Method) -> Windows:

@@ -1,12 +1,14 @@
 """The 4-second window and the table of its features."""
 
 from dataclasses import dataclass
-from typing import Final, Self
+from typing import ClassVar, Final, Self
 
 import numpy as np
 
-from glocal.arrays import Bools, Floats, Ints, Table
-from glocal.signals.samples import RATE_HZ, SENSORS
+from glocal.arrays import Bools, Floats, Ints
+from glocal.signals.samples import RATE_HZ
+from glocal.signals.sensors import Sensors
+from glocal.signals.tables import SensorTable
 
 WINDOW_S: Final = 4.0
 HOP_S: Final = 0.5
@@ -23,22 +25,26 @@ def framed(signal: Floats, length: int, hop: int) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Windows(Table):
+class Windows(SensorTable):
     """One row a window."""
+
+    BY_SENSOR: ClassVar = {"features": 0, "working": False}
 
     time_s: Floats
     """(n,) the time of the newest sample."""
 
     features: Floats
-    """(n, 3, features per sensor) float32; 0 where a sensor is not working."""
+    """(n, sensors, features per sensor) float32; 0 where a sensor is not working."""
 
     working: Bools
-    """(n, 3) whether each sensor gave a sound signal throughout the window."""
+    """(n, sensors) whether each sensor gave a sound signal throughout the window."""
 
     label: Ints
     """(n,) int8, that of the newest sample."""
 
     @classmethod
-    def empty(cls, features_per_sensor: int) -> Self:
-        features = np.empty((0, len(SENSORS), features_per_sensor), np.float32)
-        return cls(np.empty(0), features, np.empty((0, len(SENSORS)), bool), np.empty(0, np.int8))
+    def empty(cls, features_per_sensor: int, sensors: Sensors = ()) -> Self:
+        features = np.empty((0, len(sensors), features_per_sensor), np.float32)
+        return cls(
+            np.empty(0), features, np.empty((0, len(sensors)), bool), np.empty(0, np.int8), sensors=sensors
+        )

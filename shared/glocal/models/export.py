@@ -16,7 +16,8 @@ from glocal.models.kernel import SENSOR_SETS, Model
 from glocal.models.onnx_graph import Graph
 from glocal.models.runtime import FORMAT_KEY, INFO_KEY, load_onnx
 from glocal.models.scorer import MODEL_FORMAT
-from glocal.signals.samples import SENSOR_BITS, SENSORS
+from glocal.signals.samples import SENSOR_BITS
+from glocal.signals.sensors import V1_SENSORS
 
 # This pair loads in every onnxruntime from 1.17 on; onnx's own defaults are newer than the runtimes.
 IR_VERSION: Final = 8
@@ -33,7 +34,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
 def export_onnx(model: Model) -> bytes:
     """The file, once it has passed onnx's checker and agreed with the NumPy model."""
-    shape = [None, len(SENSORS), model.method.features_per_sensor]
+    shape = [None, len(V1_SENSORS), model.method.features_per_sensor]
     inputs = [("features", FloatTensorType(shape)), ("working", BooleanTensorType(shape[:2]))]
     proto = convert_sklearn(_Estimator(model), "glocal", inputs, target_opset=OPSET)
     proto.ir_version = IR_VERSION
@@ -52,7 +53,7 @@ def export_onnx(model: Model) -> bytes:
 
 def _probes(model: Model) -> Windows:
     """Windows at the heads' centres, with every set of working sensors."""
-    shape = (len(SENSORS), model.method.features_per_sensor)
+    shape = (len(V1_SENSORS), model.method.features_per_sensor)
     centres = np.zeros((max(len(head.machine.centres) for head in model.heads.members), *shape), np.float32)
     for head in model.heads.members:
         own = head.centres_as_features()[:, head.sensors]

@@ -17,16 +17,17 @@ from glocal.lssvm.kernels import Machine, chunks
 from glocal.methods import Method, method_of
 from glocal.models.scorer import CueRule, ModelInfo
 from glocal.models.storage import pack, unpack
-from glocal.signals.samples import SENSOR_BITS, SENSORS
+from glocal.signals.samples import SENSOR_BITS
+from glocal.signals.sensors import V1_SENSORS
 
-SENSOR_SETS: Final[Bools] = (np.arange(1 << len(SENSORS))[:, None] & SENSOR_BITS) > 0
+SENSOR_SETS: Final[Bools] = (np.arange(1 << len(V1_SENSORS))[:, None] & SENSOR_BITS) > 0
 """Row `working @ SENSOR_BITS` of this table is `working`."""
 
 
 @dataclass(frozen=True, eq=False)
 class Head:
     sensors: tuple[int, ...]
-    """Places in `SENSORS`."""
+    """Places in `V1_SENSORS`."""
 
     shift: Floats
     scale: Floats
@@ -36,7 +37,7 @@ class Head:
     def centres_as_features(self) -> Floats:
         """(centres, 3, k), as windows hold them: 0 for the other sensors."""
         own = self.machine.centres / self.scale.astype(np.float64) + self.shift
-        features = np.zeros((len(own), len(SENSORS), len(self.shift) // len(self.sensors)))
+        features = np.zeros((len(own), len(V1_SENSORS), len(self.shift) // len(self.sensors)))
         features[:, self.sensors] = own.reshape(len(own), len(self.sensors), -1)
         return features
 
@@ -107,7 +108,7 @@ class Model:
     def info(self) -> ModelInfo:
         version = hashlib.sha256(self.to_bytes()).hexdigest()[:12]
         sensors = sorted({sensor for head in self.heads.members for sensor in head.sensors})
-        return ModelInfo(version, self.feature_set, tuple(SENSORS[sensor] for sensor in sensors), self.cue)
+        return ModelInfo(version, self.feature_set, tuple(V1_SENSORS[sensor] for sensor in sensors), self.cue)
 
     @property
     def method(self) -> Method:

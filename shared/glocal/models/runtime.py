@@ -15,7 +15,7 @@ from glocal.methods import Method, method_of
 from glocal.models.scorer import ModelInfo
 from glocal.models.storage import check_format
 from glocal.programs.database import write_atomically
-from glocal.signals.samples import SENSORS
+from glocal.signals.sensors import V1_SENSORS
 
 MAX_MODEL_BYTES: Final = 51_000
 FORMAT_KEY: Final = "glocal_format"
@@ -68,7 +68,7 @@ def load_onnx(data: bytes) -> OnnxModel:
         raise InputError(f"The model refers to other files, which a Glocal model never does. {_REMEDY}")
     try:
         model = _open(data)
-        shape = (1, len(SENSORS), model.method.features_per_sensor)
+        shape = (1, len(V1_SENSORS), model.method.features_per_sensor)
         probe = Windows(
             np.zeros(1), np.zeros(shape, np.float32), np.ones(shape[:2], bool), np.zeros(1, np.int8)
         )

@@ -23,7 +23,7 @@ from glocal.recordings.text.layout import Layout
 from glocal.recordings.text.source import NotARecordingError
 from glocal.recordings.text.times import is_time
 from glocal.recordings.units import GRAVITY_TOLERANCE
-from glocal.signals.samples import SENSORS
+from glocal.signals.sensors import V1_SENSORS
 
 DAPHNET_NAME = re.compile(r"(S\d\d)R\d\d", re.IGNORECASE)
 DAPHNET_COLUMNS = 11
@@ -78,7 +78,7 @@ def _is_daphnet(layout: Layout) -> bool:
 
 def _daphnet() -> Format:
     found = [
-        Accelerometer(tuple(range(3 * at + 1, 3 * at + 4)), name, "mg") for at, name in enumerate(SENSORS)
+        Accelerometer(tuple(range(3 * at + 1, 3 * at + 4)), name, "mg") for at, name in enumerate(V1_SENSORS)
     ]
     return Format("Daphnet", found, LabelColumns((10,), no_freeze=1), time_column=0, ticks_per_s=1000)
 

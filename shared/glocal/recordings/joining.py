@@ -8,7 +8,8 @@ import numpy as np
 from glocal.errors import InputError
 from glocal.recordings.track import Track
 from glocal.signals.resampling import resample
-from glocal.signals.samples import RATE_HZ, SENSORS, UNKNOWN, Samples
+from glocal.signals.samples import RATE_HZ, UNKNOWN, Samples
+from glocal.signals.sensors import V1_SENSORS
 
 ROUNDING = 0.49
 """Not a half: a file that is exactly half a step out must round the same way at every sample."""
@@ -52,7 +53,7 @@ def _on_grid(track: Track, origin_s: float) -> Iterator[Samples]:
 def _merge(parts: list[Samples]) -> Samples:
     """Each part has sensors of its own. Where their labels disagree, the label is unknown."""
     time_s = np.unique(np.concatenate([part.time_s for part in parts]))
-    accel_g = np.full((len(time_s), len(SENSORS), 3), np.nan, np.float32)
+    accel_g = np.full((len(time_s), len(V1_SENSORS), 3), np.nan, np.float32)
     labels = np.full((len(parts), len(time_s)), UNKNOWN, np.int8)
     for part, label in zip(parts, labels, strict=True):
         rows = np.searchsorted(time_s, part.time_s)

@@ -9,7 +9,8 @@ import click
 
 from glocal.errors import InputError
 from glocal.recordings.units import PER_G, unit_named
-from glocal.signals.samples import MAX_RATE_HZ, SENSORS
+from glocal.signals.samples import MAX_RATE_HZ
+from glocal.signals.sensors import V1_SENSORS
 
 
 @dataclass(frozen=True)
@@ -24,8 +25,8 @@ class ReadOptions:
     """`X,Y,Z` or `TIME,X,Y,Z` by name or by number from 1, or text that one accelerometer's names share."""
 
     def __post_init__(self) -> None:
-        if self.sensor not in (None, *SENSORS):
-            raise InputError(f"{self.sensor!r} is not a sensor. Use one of: {', '.join(SENSORS)}.")
+        if self.sensor not in (None, *V1_SENSORS):
+            raise InputError(f"{self.sensor!r} is not a sensor. Use one of: {', '.join(V1_SENSORS)}.")
         if self.rate_hz is not None and not 0.001 <= self.rate_hz <= MAX_RATE_HZ:
             raise InputError(f"{self.rate_hz:g} is not a rate. Give samples a second, up to {MAX_RATE_HZ}.")
         if self.unit is not None and unit_named(self.unit) is None:
@@ -37,7 +38,7 @@ def read_options(command: Callable[..., None]) -> Callable[..., None]:
 
     @click.option(
         "--sensor",
-        type=click.Choice(SENSORS, case_sensitive=False),
+        type=click.Choice(V1_SENSORS, case_sensitive=False),
         help="Where a file's one unnamed sensor was worn, or which of its sensors to read.",
     )
     @click.option("--rate", type=float, metavar="HZ", help="Samples a second, where the file does not say.")

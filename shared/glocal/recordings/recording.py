@@ -9,7 +9,8 @@ from glocal.errors import InputError
 from glocal.recordings.intervals import Intervals
 from glocal.recordings.joining import join
 from glocal.recordings.track import Track
-from glocal.signals.samples import RATE_HZ, SENSORS, UNKNOWN, Samples
+from glocal.signals.samples import RATE_HZ, UNKNOWN, Samples
+from glocal.signals.sensors import V1_SENSORS
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Recording:
     @property
     def sensors(self) -> tuple[str, ...]:
         present = {found.sensor for track in self.tracks for found in track.accelerometers}
-        return tuple(sensor for sensor in SENSORS if sensor in present)
+        return tuple(sensor for sensor in V1_SENSORS if sensor in present)
 
     @property
     def start_utc(self) -> float | None:

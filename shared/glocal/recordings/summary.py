@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from glocal.recordings.recording import Recording
-from glocal.signals.samples import FREEZE, MAX_GAP_S, SENSORS, UNKNOWN, Samples
+from glocal.signals.samples import FREEZE, MAX_GAP_S, UNKNOWN, Samples
+from glocal.signals.sensors import V1_SENSORS
 
 
 @dataclass(frozen=True)
@@ -48,9 +49,9 @@ class Summary:
 
 def summarise(recording: Recording) -> Summary:
     counts = dict.fromkeys(("samples", "gaps", "labelled", "frozen", "episodes"), 0)
-    missing, unchanging, peak_g = np.zeros((3, len(SENSORS)))
+    missing, unchanging, peak_g = np.zeros((3, len(V1_SENSORS)))
     start_s = elapsed_s = gap_s = 0.0
-    last = Samples.empty()
+    last = Samples.empty(V1_SENSORS)
     for chunk in recording.chunks():
         start_s = start_s if len(last) else float(chunk.time_s[0])
         joined = Samples.concatenate([last, chunk])
@@ -87,7 +88,8 @@ def summarise(recording: Recording) -> Summary:
         frozen_s=round(counts["frozen"] / recording.rate_hz, 3),
         episodes=counts["episodes"],
         signals={
-            name: SensorSummary(*shares[SENSORS.index(name) if name in SENSORS else 0]) for name in columns
+            name: SensorSummary(*shares[V1_SENSORS.index(name) if name in V1_SENSORS else 0])
+            for name in columns
         },
         problems=[objection for track in recording.tracks for objection in track.objections],
     )

@@ -16,7 +16,8 @@ from glocal.recordings.text.decimals import retain_freed_memory
 from glocal.recordings.text.layout import Layout, read_layout
 from glocal.recordings.text.source import Source
 from glocal.recordings.units import PER_G, settle_units, unit_named
-from glocal.signals.samples import MAX_RATE_HZ, MIN_RATE_HZ, SENSORS, Samples
+from glocal.signals.samples import MAX_RATE_HZ, MIN_RATE_HZ, Samples
+from glocal.signals.sensors import V1_SENSORS
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Track:
             raise InputError(f"{source} cannot be used: {self.objections[0]}")
         if not self.accelerometers[0].sensor:
             raise InputError(
-                f"{source} does not say where its sensor was worn. Pass --sensor {'|'.join(SENSORS)}."
+                f"{source} does not say where its sensor was worn. Pass --sensor {'|'.join(V1_SENSORS)}."
             )
         return self
 
@@ -50,9 +51,9 @@ class Track:
         timeline = Timeline(self.clock)
         retain_freed_memory()
         for columns in read_columns(self.layout, fields):
-            accel_g = np.full((columns.shape[1], len(SENSORS), 3), np.nan, np.float32)
+            accel_g = np.full((columns.shape[1], len(V1_SENSORS), 3), np.nan, np.float32)
             for at, found in enumerate(self.accelerometers):
-                place = SENSORS.index(found.sensor or SENSORS[0])
+                place = V1_SENSORS.index(found.sensor or V1_SENSORS[0])
                 accel_g[:, place] = (columns[3 * at : 3 * at + 3] / PER_G[found.unit or "g"]).T
             label = self.labels.decode(columns[len(axes) : -1])
             yield Samples(timeline.seconds(columns[-1]) + self.shift_s, accel_g, label)

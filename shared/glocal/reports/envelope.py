@@ -7,7 +7,8 @@ from typing import Self
 import numpy as np
 
 from glocal.arrays import Floats, Table
-from glocal.signals.samples import SENSORS, Samples
+from glocal.signals.samples import Samples
+from glocal.signals.sensors import V1_SENSORS
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +33,7 @@ class Envelope(Table):
 
 def acceleration(chunks: Iterable[Samples], step_s: float) -> Envelope:
     """The size of the acceleration in g, which does not depend on a sensor's angle. A column a sensor."""
-    parts = [Envelope.of(np.empty(0), np.empty((0, len(SENSORS))))]
+    parts = [Envelope.of(np.empty(0), np.empty((0, len(V1_SENSORS))))]
     for samples in chunks:
         size_g = np.sqrt(np.einsum("nsa,nsa->ns", samples.accel_g, samples.accel_g))
         parts.append(Envelope.of(samples.time_s, size_g).coarsened(step_s))
@@ -43,4 +44,4 @@ def best_sensor(sensors: Envelope) -> tuple[str, Envelope]:
     """The name and the signal of the lowest sensor that read something for about as long as any."""
     alive = (sensors.high > 0).sum(axis=0)
     place = int(np.argmax(alive >= 0.9 * alive.max()))
-    return SENSORS[place], Envelope(sensors.time_s, sensors.low[:, place], sensors.high[:, place])
+    return V1_SENSORS[place], Envelope(sensors.time_s, sensors.low[:, place], sensors.high[:, place])

@@ -39,7 +39,7 @@ class Resampler:
         previous_s = self._tail.time_s[-1] if len(self._tail) else -np.inf
         steps_s = np.diff(samples.time_s, prepend=previous_s)
         restarts = (steps_s > MAX_GAP_S + 1e-6) | (steps_s < 0)
-        parts = [Samples.empty()]
+        parts = [Samples.empty(samples.sensors)]
         for start, stop in pairwise(sorted({0, *np.flatnonzero(restarts), len(samples)})):
             if restarts[start]:
                 self._tail = samples[np.full(self._taps.shape[1], start)]
@@ -68,10 +68,11 @@ class Resampler:
         newest = (position + _SLACK).astype(int)
         accel_g = _hold_missing(known.accel_g, self._hold)
         if self._rate_hz == RATE_HZ:
-            return Samples(time_s, accel_g[newest], known.label[newest])
+            return Samples(time_s, accel_g[newest], known.label[newest], sensors=known.sensors)
         whole, phase = np.divmod(np.rint(position * _PHASES).astype(int), _PHASES)
         history = sliding_window_view(accel_g, width, axis=0)[whole - width + 1]
-        return Samples(time_s, np.einsum("nsat,nt->nsa", history, self._taps[phase]), known.label[newest])
+        filtered = np.einsum("nsat,nt->nsa", history, self._taps[phase])
+        return Samples(time_s, filtered, known.label[newest], sensors=known.sensors)
 
 
 def resample(chunks: Iterable[Samples], rate_hz: float) -> Iterator[Samples]:
@@ -100,6 +101,7 @@ def _fill_dropped(samples: Samples, rate_hz: int) -> Samples:
         before.time_s + share * (after.time_s - before.time_s),
         before.accel_g + share[:, None, None].astype(np.float32) * (after.accel_g - before.accel_g),
         before.label,
+        sensors=samples.sensors,
     )
 
 

@@ -1,13 +1,14 @@
 """Acceleration over time, as every source delivers it."""
 
 from dataclasses import dataclass
-from typing import Final, Self
+from typing import ClassVar, Final, Self
 
 import numpy as np
 
-from glocal.arrays import Floats, Ints, Table
+from glocal.arrays import Floats, Ints
+from glocal.signals.sensors import Sensors
+from glocal.signals.tables import SensorTable
 
-SENSORS: Final = ("ankle", "thigh", "trunk")
 SENSOR_BITS: Final = np.array([1, 2, 4], np.uint8)
 """`working @ SENSOR_BITS` numbers a set of sensors."""
 
@@ -25,21 +26,27 @@ MAX_GAP_S: Final = 0.1
 UNKNOWN: Final = -1
 NO_FREEZE: Final = 0
 FREEZE: Final = 1
+EVERYDAY: Final = 2
+"""No freeze, in a recording that was reviewed whole and holds none. It teaches what ordinary life is like."""
 
 
 @dataclass(frozen=True, eq=False)
-class Samples(Table):
+class Samples(SensorTable):
     """Consecutive samples from one clock, at any rate."""
+
+    BY_SENSOR: ClassVar = {"accel_g": np.nan}
 
     time_s: Floats
     """(n,) float64. A step over `MAX_GAP_S`, or a step back, starts a new stretch."""
 
     accel_g: Floats
-    """(n, 3, 3) float32, by sensor in the order of `SENSORS` and by axis. NaN where a sensor gave nothing."""
+    """(n, sensors, 3) float32. NaN where a sensor gave nothing."""
 
     label: Ints
-    """(n,) int8: `FREEZE`, `NO_FREEZE` or `UNKNOWN`."""
+    """(n,) int8: `FREEZE`, `NO_FREEZE`, `EVERYDAY` or `UNKNOWN`."""
 
     @classmethod
-    def empty(cls) -> Self:
-        return cls(np.empty(0), np.empty((0, len(SENSORS), 3), np.float32), np.empty(0, np.int8))
+    def empty(cls, sensors: Sensors = ()) -> Self:
+        return cls(
+            np.empty(0), np.empty((0, len(sensors), 3), np.float32), np.empty(0, np.int8), sensors=sensors
+        )

@@ -13,7 +13,8 @@ from glocal.methods import PAPER
 from glocal.models.correction import Correction
 from glocal.models.kernel import Head, Heads, columns_of
 from glocal.models.scorer import CueRule, Scorer
-from glocal.signals.samples import FREEZE, SENSOR_BITS, SENSORS
+from glocal.signals.samples import FREEZE, SENSOR_BITS
+from glocal.signals.sensors import V1_SENSORS
 from glocal.training.heads import Examples, Recipe, fit_head, signs
 
 MIN_WINDOWS = 120
@@ -71,9 +72,9 @@ def _fit_residuals(windows: Windows, y: Floats, residual: Floats) -> tuple[Heads
     """A head for each sensor, and what they add to each window's score when its block is held out."""
     block = np.arange(len(y)) * BLOCKS // len(y)
     members, held_out = [], []
-    for sensor in range(len(SENSORS)):
+    for sensor in range(len(V1_SENSORS)):
         rows = windows.working[:, sensor]
-        if rows.sum() < MIN_WINDOWS // len(SENSORS):
+        if rows.sum() < MIN_WINDOWS // len(V1_SENSORS):
             continue
         x = columns_of(windows.features, (sensor,))
         head, scores = fit_head((sensor,), Examples(x, y, residual, np.ones(len(y)), block)[rows], RECIPE)

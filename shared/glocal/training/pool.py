@@ -12,7 +12,8 @@ from glocal.lssvm.sampling import balanced
 from glocal.methods import PAPER, Method
 from glocal.models.kernel import SENSOR_SETS, Heads, Model, columns_of
 from glocal.models.scorer import CueRule
-from glocal.signals.samples import FREEZE, SENSOR_BITS, SENSORS
+from glocal.signals.samples import FREEZE, SENSOR_BITS
+from glocal.signals.sensors import V1_SENSORS
 from glocal.training.contribution import Contribution
 from glocal.training.heads import Examples, Recipe, fit_head, signs
 from glocal.training.screening import find_disagreeing, find_implausible
@@ -88,7 +89,7 @@ def fit_pool(pool: Sequence[Contribution], method: Method) -> tuple[Model, Votes
 
 def _fit_heads(pool: Sequence[Contribution], votes: Votes, method: Method) -> tuple[Heads, Floats]:
     """A head for each sensor, and each vector's held-out score from each head (vectors, heads)."""
-    wanted: list[tuple[int, ...]] = [(sensor,) for sensor in range(len(SENSORS))]
+    wanted: list[tuple[int, ...]] = [(sensor,) for sensor in range(len(V1_SENSORS))]
     if method is PAPER and len(together := np.flatnonzero(votes.working.any(axis=0))) > 1:
         wanted.append(tuple(together.tolist()))
     heads, held_out = [], []

@@ -13,7 +13,8 @@ from glocal.arrays import Floats
 from glocal.detection.quality import auc
 from glocal.features.spectral import is_noise
 from glocal.lssvm.kernels import squared_distances
-from glocal.signals.samples import FREEZE, SENSORS
+from glocal.signals.samples import FREEZE
+from glocal.signals.sensors import V1_SENSORS
 from glocal.training.contribution import MAX_TOTAL_COUNT, Contribution
 from glocal.training.votes import Votes
 
@@ -42,7 +43,7 @@ def find_implausible(pool: Mapping[str, Contribution]) -> dict[str, str]:
         for name, vectors in pool.items()
         if (total := int(vectors.count.sum())) > MAX_TOTAL_COUNT
     }
-    for place, sensor in enumerate(SENSORS):
+    for place, sensor in enumerate(V1_SENSORS):
         names = [
             name for name, vectors in pool.items() if name not in suspects and vectors.working[:, place].any()
         ]

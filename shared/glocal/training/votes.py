@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from glocal.arrays import Bools, Floats, Ints, Table
-from glocal.signals.samples import SENSORS
+from glocal.signals.sensors import V1_SENSORS
 from glocal.training.contribution import Contribution
 
 TEMPERING = 0.6
@@ -28,7 +28,7 @@ class Votes(Table):
 
 def count_votes(pool: Sequence[Contribution], tempered: bool) -> Votes:
     parts = [Votes(np.full(len(v), i), v.working, v.label, v.count.astype(float)) for i, v in enumerate(pool)]
-    nobody = Votes(np.empty(0, int), np.empty((0, len(SENSORS)), bool), np.empty(0, np.int8), np.empty(0))
+    nobody = Votes(np.empty(0, int), np.empty((0, len(V1_SENSORS)), bool), np.empty(0, np.int8), np.empty(0))
     votes = Votes.concatenate([nobody, *parts])
     if tempered:
         for label in np.unique(votes.label):

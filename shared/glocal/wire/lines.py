@@ -15,7 +15,8 @@ import msgspec
 import numpy as np
 
 from glocal.arrays import Floats, Ints, Table
-from glocal.signals.samples import SENSORS, UNKNOWN, Samples
+from glocal.signals.samples import UNKNOWN, Samples
+from glocal.signals.sensors import V1_SENSORS
 
 VERSION: Final = 1
 MAX_LINE_BYTES: Final = 128
@@ -23,12 +24,12 @@ MAX_MG: Final = 999_999
 COUNTER_WRAP_US: Final = 2**32
 """Where a microcontroller's 32-bit counter returns to 0. A wider counter may run on, to 16 digits."""
 
-_FIELDS = 1 + 3 * len(SENSORS) + 1
+_FIELDS = 1 + 3 * len(V1_SENSORS) + 1
 _EMPTY = -9_999_999
 _PREFIX = b"G%d," % VERSION
 _SENSOR = rb"(?:,,,|,-?\d{1,6},-?\d{1,6},-?\d{1,6})"
 # Not anchored to the start of a line, so that a sound line survives noise before it.
-_LINE = re.compile(rb"(%b\d{1,16}%b,[01]?)\*([0-9A-Fa-f]{1,8})\r?\n" % (_PREFIX, _SENSOR * len(SENSORS)))
+_LINE = re.compile(rb"(%b\d{1,16}%b,[01]?)\*([0-9A-Fa-f]{1,8})\r?\n" % (_PREFIX, _SENSOR * len(V1_SENSORS)))
 _ANY_VERSION = re.compile(rb"(G(\d{1,3}),.*)\*([0-9A-Fa-f]{1,8})")
 
 
@@ -72,7 +73,7 @@ def decode(data: bytes) -> Readings:
     # Twice, because neighbouring empty fields share a comma.
     text = text.replace(b",,", b",%d," % _EMPTY).replace(b",,", b",%d," % _EMPTY)
     fields = np.fromstring(text[:-1], np.int64, sep=",").reshape(-1, _FIELDS)
-    accel_mg, label = fields[:, 1:-1].reshape(-1, len(SENSORS), 3), fields[:, -1]
+    accel_mg, label = fields[:, 1:-1].reshape(-1, len(V1_SENSORS), 3), fields[:, -1]
     return Readings(
         counter_us=fields[:, 0],
         accel_g=np.where(accel_mg == _EMPTY, np.nan, accel_mg / 1000).astype(np.float32),

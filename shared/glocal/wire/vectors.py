@@ -6,7 +6,8 @@ import numpy as np
 
 from glocal.errors import InputError
 from glocal.methods import Method
-from glocal.signals.samples import FREEZE, NO_FREEZE, SENSOR_BITS, SENSORS
+from glocal.signals.samples import FREEZE, NO_FREEZE, SENSOR_BITS
+from glocal.signals.sensors import V1_SENSORS
 from glocal.training.contribution import Contribution
 from glocal.wire.messages import Vectors, decode, encode
 
@@ -41,7 +42,7 @@ def unpack_contribution(data: bytes, method: Method) -> Contribution:
     )
     _require(set(vectors.label) <= {NO_FREEZE, FREEZE}, "has a label that is neither freeze nor no freeze")
     _require(
-        all(0 < mask < 2 ** len(SENSORS) for mask in set(vectors.working)),
+        all(0 < mask < 2 ** len(V1_SENSORS) for mask in set(vectors.working)),
         "has a vector with no sensor, or with an unknown one",
     )
     count = np.frombuffer(vectors.count, _COUNT).astype(np.int64)
@@ -61,7 +62,7 @@ def unpack_contribution(data: bytes, method: Method) -> Contribution:
         bool(((low <= values) & (values <= high)).all()),
         f"has a feature outside {low:g} to {high:g}, as a wrong unit would give",
     )
-    features = np.zeros((rows, len(SENSORS), method.features_per_sensor), np.float32)
+    features = np.zeros((rows, len(V1_SENSORS), method.features_per_sensor), np.float32)
     features[working] = values.reshape(-1, method.features_per_sensor)
     return Contribution(features, working, np.frombuffer(vectors.label, np.int8), count)
 
