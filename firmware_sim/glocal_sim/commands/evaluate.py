@@ -12,7 +12,7 @@ from glocal.errors import InputError
 from glocal.models.runtime import read_onnx
 from glocal.programs.console import json_option, print_result, table
 from glocal.recordings import Recording
-from glocal.signals.sensors import V1_SENSORS
+from glocal.signals.sensors import SENSORS
 from glocal_sim.evaluation.contenders import CONTENDERS
 from glocal_sim.evaluation.protocols import KNOWN_WEARER, NEW_PATIENT
 from glocal_sim.evaluation.results import Result
@@ -50,9 +50,10 @@ PROTOCOLS = {"new": (NEW_PATIENT,), "known": (KNOWN_WEARER,), "both": (NEW_PATIE
 )
 @click.option(
     "--only",
-    type=click.Choice(V1_SENSORS),
+    type=click.Choice(SENSORS),
     multiple=True,
-    help="Train and score on this sensor. May be repeated.",
+    metavar="SENSOR",
+    help="Train and score on this sensor, or on both sides of this place. May be repeated.",
 )
 @click.option(
     "--minutes", type=click.FloatRange(0, 1e6), help="Give a known wearer at most this many labelled minutes."
@@ -99,7 +100,7 @@ def command(
     """
     if out:
         out.mkdir(parents=True, exist_ok=True)  # before the work, in case it cannot be made
-    plan = Plan(PROTOCOLS[protocol], only or V1_SENSORS, sensitivity, minutes, jobs or -1)
+    plan = Plan(PROTOCOLS[protocol], only, sensitivity, minutes, jobs or -1)
     names = [*([] if model else [method]), *(CONTENDERS if "all" in compare else compare)]
     results = [evaluate_model(recordings, read_onnx(model), plan)] if model else []
     if names:
@@ -108,7 +109,7 @@ def command(
         results += _baselines(recordings, [name for name in BASELINES if name != method], plan)
     figures = {
         "version": SUMMARY_VERSION,
-        "sensors": plan.sensors,
+        "sensors": plan.sensors(recordings),
         "sensitivity": sensitivity,
         "results": [result.figures() for result in results],
     }

@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from glocal.features.stream import FeatureStream, for_training
 from glocal.features.windows import Windows
 from glocal.methods import Method
@@ -12,7 +10,7 @@ from glocal.recordings import Recording
 from glocal.recordings.intervals import Intervals
 from glocal.signals.resampling import Resampler
 from glocal.signals.samples import Samples
-from glocal.signals.sensors import V1_SENSORS
+from glocal.signals.sensors import Sensors, place_of
 from glocal_sim.wearable.firmware import rising
 
 
@@ -27,17 +25,23 @@ class Session:
     windows: Windows
 
 
-def chunks_of(recording: Recording, sensors: Sequence[str]) -> Iterator[Samples]:
-    """The samples on a rising clock. Sensors other than these count as missing."""
+def chosen_sensors(recording: Recording, only: Sequence[str]) -> Sensors:
+    """Those that `only` names, or all if it is empty. A place stands for both of its sides."""
+    return tuple(name for name in recording.sensors if not only or {name, place_of(name)} & set(only))
+
+
+def chunks_of(recording: Recording, only: Sequence[str]) -> Iterator[Samples]:
+    """The chosen sensors' samples, on a rising clock."""
+    kept = chosen_sensors(recording, only)
     for chunk in rising(recording.chunks()):
-        chunk.accel_g[:, ~np.isin(V1_SENSORS, sensors)] = np.nan
+        chunk.accel_g[:, [name not in kept for name in chunk.sensors]] = float("nan")
         yield chunk
 
 
-def load_session(recording: Recording, method: Method, sensors: Sequence[str] = V1_SENSORS) -> Session:
+def load_session(recording: Recording, method: Method, only: Sequence[str] = ()) -> Session:
     resampler, stream = Resampler(recording.rate_hz), FeatureStream(method)
     labels, windows = [Intervals.empty()], [Windows.empty(method.features_per_sensor)]
-    for chunk in chunks_of(recording, sensors):
+    for chunk in chunks_of(recording, only):
         labels.append(Intervals.from_samples(chunk))
         windows.append(stream.push(resampler.push(chunk)))
     columns = Intervals.concatenate(labels), Windows.concatenate(windows)

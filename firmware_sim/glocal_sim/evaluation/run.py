@@ -15,9 +15,9 @@ from glocal.methods import Method
 from glocal.models.scorer import Scorer
 from glocal.programs.console import progress
 from glocal.recordings import Recording
-from glocal.signals.sensors import V1_SENSORS
+from glocal.signals.sensors import Sensors, in_order
 from glocal_sim.evaluation import protocols
-from glocal_sim.evaluation.cohort import Session, load_session, training_windows
+from glocal_sim.evaluation.cohort import Session, chosen_sensors, load_session, training_windows
 from glocal_sim.evaluation.contenders import Contender
 from glocal_sim.evaluation.grid import grid_times
 from glocal_sim.evaluation.protocols import AS_DEPLOYED, KNOWN_WEARER, NEW_PATIENT, Scored
@@ -31,13 +31,19 @@ T = TypeVar("T")
 @dataclass(frozen=True)
 class Plan:
     protocols: Sequence[str] = (NEW_PATIENT, KNOWN_WEARER)
-    sensors: Sequence[str] = V1_SENSORS
+
+    only: Sequence[str] = ()
+    """The sensors or places to use. Empty for all."""
+
     sensitivity: int = 0
 
     minutes: float | None = None
     """The most labelled time that a known wearer gives."""
 
     jobs: int = -1
+
+    def sensors(self, recordings: Iterable[Recording]) -> Sensors:
+        return in_order(name for recording in recordings for name in chosen_sensors(recording, self.only))
 
 
 def evaluate(
@@ -92,9 +98,9 @@ def shares_of(recordings: Sequence[Recording], contender: Contender, jobs: int) 
 
 
 def _load(recordings: Sequence[Recording], method: Method, plan: Plan) -> list[Session]:
-    if not any(set(recording.sensors) & set(plan.sensors) for recording in recordings):
-        raise InputError(f"No recording has a sensor on the {' or '.join(plan.sensors)}. Check --only.")
-    load = partial(load_session, method=method, sensors=plan.sensors)
+    if not plan.sensors(recordings):
+        raise InputError(f"No recording has a sensor on the {' or '.join(plan.only)}. Check --only.")
+    load = partial(load_session, method=method, only=plan.only)
     sessions = _in_parallel(load, recordings, "Reading", plan.jobs)
     if not any(len(grid_times(session.labels)[0]) for session in sessions):
         raise InputError(

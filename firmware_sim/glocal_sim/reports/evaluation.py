@@ -20,16 +20,15 @@ def evaluation_study(recordings: Sequence[Recording], results: Sequence[Result],
 
     def sources(patient: str) -> list[Source]:
         own = (one for one in recordings if one.patient == patient)
-        return [(main.scored[one.name], chunks_of(one, plan.sensors)) for one in own]
+        return [(main.scored[one.name], chunks_of(one, plan.only)) for one in own]
 
     raw_bytes = dict.fromkeys(main.uplink_bytes, 0)
     for recording in progress(recordings if raw_bytes else (), "Measuring"):
-        for samples in chunks_of(recording, plan.sensors):
+        for samples in chunks_of(recording, plan.only):
             values = np.count_nonzero(np.isfinite(samples.accel_g[samples.label != UNKNOWN]))
             raw_bytes[recording.patient] += RAW_BYTES_PER_VALUE * int(values)
 
-    worn = [sensor for sensor in plan.sensors if any(sensor in recording.sensors for recording in recordings)]
-    setting = f"{', '.join(worn)} · sensitivity {plan.sensitivity}"
+    setting = f"{', '.join(plan.sensors(recordings))} · sensitivity {plan.sensitivity}"
     if plan.minutes is not None:
         setting += f" · a known wearer gives at most {plan.minutes:g} labelled minutes"
     return Study("evaluation", setting, recordings, results, sources, raw_bytes, main.uplink_bytes)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from glocal.features.windows import HOP_S
-from glocal.reports.envelope import Envelope, acceleration, best_sensor
+from glocal.reports.envelope import Envelope, best_signal
 from glocal.reports.spans import spans_of
 from glocal.reports.timeline import Band, TimeAxis, Timeline
 from glocal.signals.samples import Samples
@@ -20,10 +20,10 @@ def patient_timeline(grid: Grid, sources: Iterable[Source]) -> Timeline:
     """`grid` is the points of all the sources, in their order."""
     time_s = np.arange(len(grid)) * HOP_S
     axis = TimeAxis(0, len(grid) * HOP_S, "Scored time", joins_s=time_s[grid.first][1:].tolist())
-    sensor, signal_g = best_sensor(acceleration(_end_to_end(sources), axis.step_s))
+    name, signal_g = best_signal(_end_to_end(sources), axis.step_s)
     return Timeline(
         axis,
-        f"{sensor.capitalize()} signal",
+        name,
         signal_g,
         Envelope.of(time_s, grid.score),
         [Band("Cue", spans_of(time_s, grid.cue), known=spans_of(time_s, ~np.isnan(grid.score)))],
