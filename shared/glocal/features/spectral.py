@@ -5,13 +5,15 @@ all and gateways need no shared scaler. docs/method.md lists the groups. Below, 
 ...), and every product is taken window by window, which makes rounding independent of the batch.
 """
 
+from itertools import pairwise
 from typing import Final
 
 import numpy as np
 
 from glocal.arrays import Bools, Floats, Ints
+from glocal.features.feature_set import FeatureSet
 from glocal.features.memory import Memory, share_of_newest
-from glocal.features.windows import HOP, WINDOW, framed
+from glocal.features.windows import HOP, WINDOW
 from glocal.signals.samples import RATE_HZ
 
 FEATURES_PER_SENSOR: Final = 35
@@ -65,11 +67,11 @@ class Spectral:
             return self._describe(accel_g, age, slice(None))
         features = np.zeros((*age.shape, FEATURES_PER_SENSOR), np.float32)
         if (sensors := np.asarray(age.any(axis=0))).any():
-            features[:, sensors] = self._describe(accel_g[sensors], age[:, sensors], sensors)
+            features[:, sensors] = self._describe(accel_g[:, sensors], age[:, sensors], sensors)
         return features
 
     def _describe(self, accel_g: Floats, age: Ints, sensors: Bools | slice) -> Floats:
-        windows = framed(accel_g, WINDOW, HOP)
+        windows = accel_g
         terms, newest = windows[..., -_RECENT:] @ _TERMS, windows[..., -HOP:] @ _NEWEST_TERMS
         power = _bands(terms, terms)
         log_power = np.log(power + _FLOOR_MG2)
@@ -142,10 +144,8 @@ def _coupling(vertical: Floats, horizontal: Floats, vertical_power: Floats, leve
 def _skews(accel_g: Floats) -> Floats:
     """Heel strikes skew the acceleration's size and its rate of change; trembling does not."""
     size_g = np.sqrt(np.add.reduce(accel_g * accel_g, axis=-2))
-    signals_g = np.empty((len(size_g), 3, size_g.shape[1] - 2), np.float32)
-    signals_g[:, :2] = size_g[:, None, 2:]
-    signals_g[:, 2] = size_g[:, 2:] - size_g[:, :-2]
-    signals_g = framed(signals_g, WINDOW - 2, HOP)[..., -_RECENT:]
+    recent_g = size_g[..., -_RECENT:]
+    signals_g = np.stack([recent_g, recent_g, recent_g - size_g[..., -_RECENT - 2 : -2]], axis=-2)
     centred = signals_g - np.vecdot(signals_g, _SKEW_SPANS)[..., None]
     weighted = centred * _SKEW_SPANS
     variance = np.vecdot(weighted, centred) + 1e-4
@@ -165,3 +165,32 @@ def _inner(a: Floats, b: Floats) -> Floats:
 
 def _unit(vector: Floats) -> Floats:
     return np.asarray(vector / np.sqrt(np.vecdot(vector, vector) + 1e-24)[..., None])
+
+
+def _describe(window_g: Floats, age: Ints, memory: Floats) -> tuple[Floats, Floats]:
+    spectral, memory = Spectral(len(memory)), memory.copy()
+    spectral._recent._means, spectral._sway._means = memory[:, :15], memory[:, 15:]
+    return spectral(window_g, age), memory
+
+
+def _by_band(quantity: str, edges_hz: tuple[float, ...] = BAND_EDGES_HZ) -> tuple[str, ...]:
+    return tuple(f"{quantity}_{low}_{high}_hz" for low, high in pairwise(edges_hz))
+
+
+SPECTRAL: Final = FeatureSet(
+    name="spectral-1",
+    groups={
+        "power": _by_band("power"),
+        "newest_power": _by_band("newest_power", NEWEST_EDGES_HZ),
+        "mean_power": _by_band("mean_power"),
+        "power_change": _by_band("power_change", BAND_EDGES_HZ[:4]),
+        "forwardness": _by_band("forwardness"),
+        "coupling": (*_by_band("coupling", BAND_EDGES_HZ[:5]), "quarter_turn_coupling"),
+        "tilt": ("tilt_from_window", "tilt_from_usual", "tilt_from_moving"),
+        "skew": ("skew_2_s", "skew_1_s", "skew_of_change"),
+    },
+    describe=_describe,
+    memory_size=24,
+    past_s=1200,  # twenty times the longest time constant, which takes it below float32's rounding
+    settle_s=120,
+)

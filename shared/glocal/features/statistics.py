@@ -1,9 +1,12 @@
 """The paper's twelve statistics of each channel."""
 
+from typing import Final
+
 import numpy as np
 
 from glocal.arrays import Floats, Ints
-from glocal.features.windows import HOP, WINDOW, framed
+from glocal.features.feature_set import FeatureSet
+from glocal.features.windows import HOPS_PER_WINDOW
 
 FEATURES_PER_SENSOR = 3 * 12
 
@@ -16,7 +19,7 @@ class Statistics:
         """They have no memory."""
 
     def __call__(self, accel_g: Floats, age: Ints) -> Floats:
-        x = framed(accel_g, WINDOW, HOP)
+        x = accel_g
         mean = x.mean(axis=-1)
         centred = x - mean[..., None]
         square = centred * centred
@@ -38,3 +41,16 @@ class Statistics:
             np.diff(x > 0).sum(axis=-1),
         ]
         return np.stack(columns, axis=-1).reshape(*age.shape, FEATURES_PER_SENSOR)
+
+
+_NAMES = (
+    *("interquartile_range", "kurtosis", "rms", "variance", "mean", "standard_deviation", "skewness"),
+    *("minimum", "median", "maximum", "mean_crossings", "zero_crossings"),
+)
+
+STATISTICS: Final = FeatureSet(
+    name="statistics-1",
+    groups={axis: tuple(f"{axis}_{name}" for name in _NAMES) for axis in "xyz"},
+    describe=lambda window_g, age, memory: (Statistics(0)(window_g, age), memory),
+    training_step=HOPS_PER_WINDOW,  # the paper's windows do not overlap
+)

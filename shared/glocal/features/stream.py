@@ -2,13 +2,16 @@
 
 from collections.abc import Iterable
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from glocal.arrays import Floats
 from glocal.features.faults import sound_hops
-from glocal.features.windows import HOP, HOPS_PER_WINDOW, WINDOW, Windows
-from glocal.methods import PAPER, Method
+from glocal.features.feature_set import FeatureSet
+from glocal.features.spectral import SPECTRAL
+from glocal.features.statistics import STATISTICS
+from glocal.features.windows import HOP, HOPS_PER_WINDOW, WINDOW, Windows, framed
 from glocal.signals.samples import RATE_HZ, UNKNOWN, Samples
 from glocal.signals.sensors import Sensors
 
@@ -16,17 +19,30 @@ _BATCH = 256 * HOP  # samples at a time, so that memory stays small and in the c
 _LIMIT_G = 64.0  # beyond any wearable's range; keeps a wild value from overflowing
 
 
+def _features_of(method: Any) -> FeatureSet:
+    if hasattr(method, "features"):
+        return method.features  # type: ignore[no-any-return]
+    if known := {"spectral-1": SPECTRAL, "statistics-1": STATISTICS}.get(method.feature_set):
+        return known
+
+    def describe(window_g: Floats, age: Any, memory: Floats) -> tuple[Floats, Floats]:
+        signal = np.concatenate([window_g[0], *window_g[1:, ..., -HOP:]], axis=-1)
+        return method.extractor()(signal, age), memory
+
+    return FeatureSet(method.feature_set, {"all": ("",) * method.features_per_sensor}, describe)
+
+
 class FeatureStream:
     """Gives a row every half second. Until a stretch is 4 s long, no sensor counts as working."""
 
-    def __init__(self, method: Method) -> None:
-        self._method = method
+    def __init__(self, method: Any) -> None:
+        self._features = _features_of(method)
         self._sensors: Sensors = ()
         self.restart()
 
     def restart(self) -> None:
         """Forget the signal so far."""
-        self._extract = self._method.extractor(len(self._sensors))
+        self._memory: Floats = np.zeros((len(self._sensors), self._features.memory_size), np.float32)
         self._signal: Floats = np.zeros((len(self._sensors), 3, WINDOW - HOP), np.float32)
         self._streak = np.zeros(len(self._sensors), int)  # sound hops in a row
         self._newest_s = -np.inf
@@ -67,7 +83,8 @@ class FeatureStream:
         self._signal, self._streak = signal[..., count * HOP :], streak[-1]
 
         working = age > 0
-        features = np.where(working[..., None], self._extract(whole, age), 0).astype(np.float32, copy=False)
+        features, self._memory = self._features.describe(framed(whole, WINDOW, HOP), age, self._memory)
+        features = np.where(working[..., None], features, 0).astype(np.float32, copy=False)
         return Windows(
             samples.time_s[newest].copy(),
             features,
@@ -77,18 +94,18 @@ class FeatureStream:
         )
 
     def _no_windows(self) -> Windows:
-        return Windows.empty(self._method.features_per_sensor, self._sensors)
+        return Windows.empty(len(self._features), self._sensors)
 
 
-def labelled_windows(chunks: Iterable[Samples], method: Method) -> Windows:
+def labelled_windows(chunks: Iterable[Samples], method: Any) -> Windows:
     """The windows of one 64 Hz recording that are fit for training."""
     return for_training(map(FeatureStream(method).push, chunks), method)
 
 
-def for_training(parts: Iterable[Windows], method: Method) -> Windows:
+def for_training(parts: Iterable[Windows], method: Any) -> Windows:
     """Those of a recording's windows that have a label and a working sensor."""
-    step = HOPS_PER_WINDOW if method is PAPER else 1  # the paper's windows do not overlap
-    kept, seen = [Windows.empty(method.features_per_sensor)], 0
+    step = _features_of(method).training_step
+    kept, seen = [Windows.empty(len(_features_of(method)))], 0
     for windows in parts:
         rows = np.flatnonzero((windows.label != UNKNOWN) & windows.working.any(axis=1))
         kept.append(windows[rows[-seen % step :: step]])
