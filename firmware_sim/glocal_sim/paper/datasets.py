@@ -15,8 +15,8 @@ from glocal.features.stream import labelled_windows
 from glocal.features.windows import WINDOW
 from glocal.methods import PAPER
 from glocal.recordings import Recording
+from glocal.recordings.source import Source
 from glocal.recordings.text.sheets import SEPARATORS, decimal, read_text, rows_of
-from glocal.recordings.text.source import Source
 from glocal.signals.resampling import resample
 from glocal.signals.samples import FREEZE, RATE_HZ, Samples
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import dropwhile
 
 from glocal.errors import InputError
+from glocal.recordings.source import Source
 from glocal.recordings.text.sheets import SEPARATORS, Row, decimal, key, read_sheet, read_text, rows_of
-from glocal.recordings.text.source import Source
 from glocal.recordings.text.times import undated_seconds
 
 _START = re.compile(r"(start|begin|onset|from)\b")

@@ -10,9 +10,9 @@ import numpy as np
 
 from glocal.arrays import Floats
 from glocal.errors import InputError
+from glocal.recordings.names import words
 from glocal.recordings.text.cells import Field, number, read_columns
 from glocal.recordings.text.layout import NUMBER, Layout
-from glocal.recordings.text.names import words
 from glocal.recordings.text.times import (
     DATED,
     UNDATED,

@@ -9,13 +9,14 @@ import numpy as np
 
 from glocal.arrays import Floats, Ints
 from glocal.errors import InputError
+from glocal.recordings.names import axis_of, sensor_of, without_axis, words
 from glocal.recordings.options import ReadOptions
+from glocal.recordings.source import NotARecordingError
 from glocal.recordings.text.cells import Field
 from glocal.recordings.text.layout import Layout
-from glocal.recordings.text.names import axis_of, place_of, without_axis, words
-from glocal.recordings.text.source import NotARecordingError
 from glocal.recordings.units import unit_named
 from glocal.signals.samples import FREEZE, NO_FREEZE, UNKNOWN
+from glocal.signals.sensors import place_of
 
 log = logging.getLogger(__name__)
 
@@ -88,7 +89,7 @@ def accelerometer_at(layout: Layout, indices: tuple[int, ...]) -> Accelerometer:
     if not layout.names:
         return Accelerometer(indices)
     name, below = layout.names[indices[0]], layout.units[indices[0]]
-    return Accelerometer(indices, place_of(name), unit_named(name) or unit_named(below))
+    return Accelerometer(indices, sensor_of(name), unit_named(name) or unit_named(below))
 
 
 def named_accelerometers(layout: Layout, options: ReadOptions) -> list[Accelerometer]:
@@ -107,13 +108,13 @@ def named_accelerometers(layout: Layout, options: ReadOptions) -> list[Accelerom
         )
     candidates = ranked[max(ranked)]
     placed = [found for found in candidates if found.sensor]
-    kept = [found for found in placed if found.sensor == options.sensor] or placed or candidates
+    kept = [found for found in placed if _serves(found.sensor, options.sensor)] or placed or candidates
     if len({found.sensor for found in kept}) < len(kept):
         raise ambiguity(layout, kept)
     for found in candidates if placed else ():
         if not found.sensor:
             name = layout.names[found.indices[0]]
-            log.warning("%s: left out %r, which is not at the ankle, thigh or trunk.", layout.source, name)
+            log.warning("%s: left out %r, whose place on the body is not known.", layout.source, name)
     return kept
 
 
@@ -121,11 +122,16 @@ def worn_at(layout: Layout, found: list[Accelerometer], sensor: str | None) -> l
     """Apply `--sensor`: it names an unnamed accelerometer, and chooses among named ones."""
     if sensor is None:
         return found
-    kept = [replace(each, sensor=sensor) for each in found if each.sensor in (sensor, None)]
+    kept = [each for each in found if _serves(each.sensor, sensor)]
+    kept = kept or [replace(each, sensor=sensor) for each in found if each.sensor in (place_of(sensor), None)]
     if not kept:
         present = ", ".join(str(each.sensor) for each in found)
         raise InputError(f"{layout.source} has no {sensor} sensor, only: {present}. Leave out --sensor.")
     return kept
+
+
+def _serves(sensor: str | None, wanted: str | None) -> bool:
+    return sensor is not None and wanted in (sensor, place_of(sensor))
 
 
 def ambiguity(layout: Layout, candidates: list[Accelerometer]) -> InputError:
@@ -151,7 +157,7 @@ def _instruments(layout: Layout) -> dict[str, tuple[int, ...]]:
         first = min(axes.values())
         if len(axes) == 3:
             complete[" ".join([description, *words(layout.units[first])])] = axes["x"], axes["y"], axes["z"]
-        elif place_of(description) and unit_named(layout.names[first]):
+        elif sensor_of(description) and unit_named(layout.names[first]):
             raise InputError(
                 f"{layout.source} has {layout.names[first]!r} but not all of x, y and z to match it. "
                 "Correct the header, or pass --columns."

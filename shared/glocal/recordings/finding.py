@@ -8,14 +8,14 @@ from pathlib import Path
 
 from glocal.errors import InputError
 from glocal.programs.console import printable
-from glocal.recordings.formats import DAPHNET_NAME
 from glocal.recordings.labels import Tiers
 from glocal.recordings.manifest import is_manifest, read_manifest
 from glocal.recordings.options import ReadOptions
 from glocal.recordings.patients import METADATA_NAMES, Register
 from glocal.recordings.recording import Recording
-from glocal.recordings.text.source import NotARecordingError, Source, zip_members
+from glocal.recordings.source import NotARecordingError, Source, zip_members
 from glocal.recordings.track import Track, open_track
+from glocal.recordings.vendors import DAPHNET_NAME
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +57,7 @@ def survey(paths: Iterable[Path], options: ReadOptions, tiers: Tiers = USUAL_TIE
             unique.setdefault(_identity(recording), recording)
     names = Counter(recording.name for recording in unique.values())
     found = [
-        replace(each, name=f"{each.name} ({each.tracks[0].layout.source})") if names[each.name] > 1 else each
+        replace(each, name=f"{each.name} ({each.tracks[0].source})") if names[each.name] > 1 else each
         for each in unique.values()
     ]
     return sorted(found, key=lambda recording: (recording.patient, recording.name))
@@ -82,8 +82,8 @@ def _identity(recording: Recording) -> object:
     track = recording.tracks[0]
     labelled_s = recording.labels.start_s.tobytes() if recording.labels else b""
     return (
-        track.layout.source.path.resolve(),
-        track.layout.source.member,
+        track.source.path.resolve(),
+        track.source.member,
         track.accelerometers[0].indices,
         labelled_s,
     )

@@ -28,7 +28,7 @@ def join(tracks: Sequence[Track]) -> Iterator[Samples]:
             joined += len(samples)
             yield samples
     if joined >= read:
-        names = " and ".join(str(track.layout.source) for track in tracks)
+        names = " and ".join(str(track.source) for track in tracks)
         raise InputError(f"{names} share no time. Correct their offsets, or give them different visits.")
 
 
@@ -38,7 +38,7 @@ def _rising(track: Track) -> Iterator[Samples]:
     for chunk in filter(len, resample(replace(track, shift_s=0.0).chunks(), track.clock.rate_hz)):
         if (back := np.diff(chunk.time_s, prepend=latest_s) < 0).any():
             raise InputError(
-                f"{track.layout.source}: time steps back to {chunk.time_s[back][0]:.2f} s, so it "
+                f"{track.source}: time steps back to {chunk.time_s[back][0]:.2f} s, so it "
                 "cannot be joined with other files. Split it there into two visits."
             )
         latest_s = chunk.time_s[-1]

@@ -14,7 +14,7 @@ from glocal.arrays import Bools, Floats
 from glocal.errors import InputError
 from glocal.recordings.annotations import Annotation, read_annotations
 from glocal.recordings.intervals import Intervals
-from glocal.recordings.text.source import Source
+from glocal.recordings.source import Source
 from glocal.signals.samples import FREEZE, NO_FREEZE, UNKNOWN
 
 log = logging.getLogger(__name__)

@@ -9,8 +9,8 @@ from glocal.errors import InputError
 from glocal.recordings.labels import Tiers, read_labels
 from glocal.recordings.options import ReadOptions
 from glocal.recordings.recording import Recording
+from glocal.recordings.source import Source
 from glocal.recordings.text.sheets import Row, decimal, find_header, key, read_sheet, read_text
-from glocal.recordings.text.source import Source
 from glocal.recordings.track import Track, open_track
 
 HEAD_CHARS = 4096
@@ -59,7 +59,7 @@ def read_manifest(source: Source, options: ReadOptions, tiers: Tiers) -> list[Re
         except InputError as error:
             raise InputError(f"{row.place}: {error}") from None
         for found in entry.track.accelerometers:
-            signal = entry.track.layout.source.path.resolve(), found.indices, entry.labels
+            signal = entry.track.source.path.resolve(), found.indices, entry.labels
             if listed.setdefault(signal, row.place) != row.place:
                 raise InputError(f"{row.place} repeats the file of {listed[signal]}. Delete one of the two.")
         sessions[cells["patient"], cells["visit"], cells["condition"]].append(entry)
@@ -121,8 +121,7 @@ def _recordings(session: tuple[str, str, str], entries: list[_Entry]) -> list[Re
         return [_recording(name, session, entries)]
     if len(set(worn)) == 1:
         return [
-            _recording(f"{name}_{each.track.layout.source.plain_name.stem}", session, [each])
-            for each in entries
+            _recording(f"{name}_{each.track.source.plain_name.stem}", session, [each]) for each in entries
         ]
     raise InputError(
         f"{entries[-1].place}: {name} has a sensor twice, so it is unclear which files belong together. "

@@ -1,6 +1,7 @@
 """What a user can say about a recording where the file does not."""
 
 import functools
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -8,9 +9,11 @@ from typing import Any
 import click
 
 from glocal.errors import InputError
+from glocal.programs.console import Program
+from glocal.recordings.names import sensor_named
 from glocal.recordings.units import PER_G, unit_named
 from glocal.signals.samples import MAX_RATE_HZ
-from glocal.signals.sensors import V1_SENSORS
+from glocal.signals.sensors import PLACES, check_sensors
 
 
 @dataclass(frozen=True)
@@ -24,13 +27,28 @@ class ReadOptions:
     columns: str | None = None
     """`X,Y,Z` or `TIME,X,Y,Z` by name or by number from 1, or text that one accelerometer's names share."""
 
+    subject: str | None = None
+    """Whose rows to read, in a table with a subject column."""
+
     def __post_init__(self) -> None:
-        if self.sensor not in (None, *V1_SENSORS):
-            raise InputError(f"{self.sensor!r} is not a sensor. Use one of: {', '.join(V1_SENSORS)}.")
+        if self.sensor is not None:
+            (sensor,) = check_sensors([sensor_named(self.sensor) or self.sensor])
+            object.__setattr__(self, "sensor", sensor)
         if self.rate_hz is not None and not 0.001 <= self.rate_hz <= MAX_RATE_HZ:
             raise InputError(f"{self.rate_hz:g} is not a rate. Give samples a second, up to {MAX_RATE_HZ}.")
         if self.unit is not None and unit_named(self.unit) is None:
             raise InputError(f"{self.unit!r} is not a unit of acceleration. Use one of: {', '.join(PER_G)}.")
+
+
+def option(name: str, value: str | float | None = None) -> str:
+    """An option as the user would write it: `--sensor ankle` in a command, `sensor="ankle"` in Python."""
+    context = click.get_current_context(silent=True)
+    if context is None or not isinstance(context.find_root().command, Program):
+        return f"{name}={'' if value is None else json.dumps(value, ensure_ascii=False)}"
+    flag = f"--{name.replace('_', '-')}"
+    if value is None or value is True:
+        return flag
+    return f"{flag} '{value}'" if set(str(value)) & set(" ^") else f"{flag} {value}"
 
 
 def read_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -38,19 +56,21 @@ def read_options(command: Callable[..., None]) -> Callable[..., None]:
 
     @click.option(
         "--sensor",
-        type=click.Choice(V1_SENSORS, case_sensitive=False),
-        help="Where a file's one unnamed sensor was worn, or which of its sensors to read.",
+        metavar="SENSOR",
+        help="Where a file's one unnamed sensor was worn, or which of its sensors to read: "
+        f"{', '.join(PLACES)}, and on a limb a side if you wish, as in left_ankle.",
     )
-    @click.option("--rate", type=float, metavar="HZ", help="Samples a second, where the file does not say.")
+    @click.option("--rate", type=float, metavar="HZ", help="Samples a second, where the file leaves doubt.")
     @click.option("--unit", metavar=f"[{'|'.join(PER_G)}]", help="The unit, in place of the file's own.")
     @click.option(
         "--columns",
         metavar="[TIME,]X,Y,Z",
         help="Columns by name or by number from 1, or text that one accelerometer's names share.",
     )
+    @click.option("--subject", metavar="ID", help="Whose rows to read, in a table with a subject column.")
     @functools.wraps(command)
     def with_options(*context: click.Context, **flags: Any) -> None:
-        options = ReadOptions(*(flags.pop(name) for name in ("sensor", "rate", "unit", "columns")))
+        options = ReadOptions(*(flags.pop(name) for name in ("sensor", "rate", "unit", "columns", "subject")))
         command(*context, options=options, **flags)
 
     return with_options

@@ -3,11 +3,11 @@
 import zipfile
 from pathlib import PurePosixPath
 
-from glocal.recordings.formats import COHORTS, DAPHNET_NAME
 from glocal.recordings.recording import Recording
+from glocal.recordings.source import Source
 from glocal.recordings.text.sheets import key, read_sheet, read_text
-from glocal.recordings.text.source import Source
 from glocal.recordings.track import Track
+from glocal.recordings.vendors import COHORTS, DAPHNET_NAME
 
 METADATA_NAMES = ("tdcsfog_metadata.csv", "defog_metadata.csv", "daily_metadata.csv")
 
@@ -22,8 +22,8 @@ class Register:
         self._metadata: dict[Source, dict[str, dict[str, str]]] = {}
 
     def recording_of(self, track: Track) -> Recording:
-        name = track.layout.source.plain_name.stem
-        if track.format in COHORTS and (row := self._row_for(track.layout.source)):
+        name = track.source.plain_name.stem
+        if track.format in COHORTS and (row := self._row_for(track.source)):
             return Recording(name, row["subject"], (track,), row.get("visit", ""), row.get("medication", ""))
         daphnet = DAPHNET_NAME.match(name)
         patient = daphnet[1].upper() if daphnet else name.partition("_")[0] or name

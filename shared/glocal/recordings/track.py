@@ -9,15 +9,14 @@ import numpy as np
 from glocal.errors import InputError
 from glocal.recordings.clock import SLOWEST_HZ, Clock, Timeline, find_clock
 from glocal.recordings.columns import Accelerometer, LabelColumns, worn_at
-from glocal.recordings.formats import recognise
 from glocal.recordings.options import ReadOptions
+from glocal.recordings.source import Source
 from glocal.recordings.text.cells import Field, read_columns
-from glocal.recordings.text.decimals import retain_freed_memory
 from glocal.recordings.text.layout import Layout, read_layout
-from glocal.recordings.text.source import Source
 from glocal.recordings.units import PER_G, settle_units, unit_named
+from glocal.recordings.vendors import recognise
 from glocal.signals.samples import MAX_RATE_HZ, MIN_RATE_HZ, Samples
-from glocal.signals.sensors import V1_SENSORS
+from glocal.signals.sensors import V1_SENSORS, in_order
 
 
 @dataclass(frozen=True)
@@ -32,6 +31,26 @@ class Track:
 
     shift_s: float = 0.0
     """Added to the file's own times."""
+
+    subject: str = ""
+    visit: str = ""
+    trial: str = ""
+
+    @property
+    def source(self) -> Source:
+        return self.layout.source
+
+    @property
+    def name(self) -> str:
+        return self.source.plain_name.stem
+
+    @property
+    def sensors(self) -> tuple[str, ...]:
+        return tuple(each.sensor for each in self.accelerometers if each.sensor)
+
+    @property
+    def identity(self) -> object:
+        return self.source.path.resolve(), self.source.member, self.accelerometers[0].indices
 
     def checked(self) -> "Track":
         """Itself, if it is fit for detection."""
@@ -49,14 +68,18 @@ class Track:
         axes = _axis_fields(self.accelerometers)
         fields = [*axes, *self.labels.fields(), self.clock.field or axes[0]]
         timeline = Timeline(self.clock)
-        retain_freed_memory()
         for columns in read_columns(self.layout, fields):
-            accel_g = np.full((columns.shape[1], len(V1_SENSORS), 3), np.nan, np.float32)
+            sensors = V1_SENSORS if set(self.sensors) <= set(V1_SENSORS) else in_order(self.sensors)
+            accel_g = np.full((columns.shape[1], len(sensors), 3), np.nan, np.float32)
             for at, found in enumerate(self.accelerometers):
-                place = V1_SENSORS.index(found.sensor or V1_SENSORS[0])
+                place = sensors.index(found.sensor or V1_SENSORS[0])
                 accel_g[:, place] = (columns[3 * at : 3 * at + 3] / PER_G[found.unit or "g"]).T
             label = self.labels.decode(columns[len(axes) : -1])
-            yield Samples(timeline.seconds(columns[-1]) + self.shift_s, accel_g, label)
+            yield Samples(timeline.seconds(columns[-1]) + self.shift_s, accel_g, label, sensors=sensors)
+
+
+def open_tracks(source: Source, options: ReadOptions) -> list[Track]:
+    return [open_track(source, options)]
 
 
 def open_track(source: Source, options: ReadOptions) -> Track:

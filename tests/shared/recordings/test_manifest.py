@@ -93,7 +93,7 @@ def test_tiers_can_be_named_in_the_manifest(study, tmp_path):
         ([], "lists no files"),
         ([",1,on,raw/a.csv,ankle"], "line 2: the patient is empty"),
         (["P1,1,on,raw/none.csv,ankle"], "line 2: Cannot read"),
-        (["P1,1,on,raw/a.csv,wrist"], "line 2: 'wrist' is not a sensor"),
+        (["P1,1,on,raw/a.csv,elbow"], "line 2: 'elbow' is not a sensor"),
         (["P1,1,on,raw/a.csv,ankle,,soon"], "line 2: the offset 'soon'"),
         (["P1,1,on,raw/a.csv,ankle", "P2,1,on,raw/a.csv,ankle"], "line 3 repeats"),
         (["P1,,,raw/a.csv,ankle", "P1,,,raw/b.csv,trunk", "P1,,,raw/c.csv,trunk"], "a sensor twice"),

@@ -10,39 +10,13 @@ from hypothesis import strategies as st
 
 from glocal.errors import InputError
 from glocal.recordings import open_recording
-from glocal.recordings.text.decimals import read_decimals
 from glocal.signals.samples import UNKNOWN
 from glocal_sim.synthetic import synthetic_wearer, write_recording
 from tests.exports import daphnet_text, plain, read, save
 
-DECIMAL = st.from_regex(r"-?[0-9]{1,8}(\.[0-9]{0,7})?|-?\.[0-9]{1,7}|", fullmatch=True)
-
-
-def slowly(rows):
-    return [[float(cell or "nan") for cell in row] for row in rows]
-
 
 def as_text(rows):
     return "".join(",".join(row) + "\n" for row in rows)
-
-
-@given(st.lists(st.lists(DECIMAL, min_size=3, max_size=3), max_size=8))
-def test_fast_path_gives_the_very_floats_that_python_does(rows):
-    rows = [["1", "", "2.5"], *rows]
-    np.testing.assert_array_equal(read_decimals(as_text(rows), ",", 3), slowly(rows))
-
-
-@settings(max_examples=1000)
-@given(st.lists(st.lists(st.text("19.- e+é", max_size=3), min_size=1, max_size=3), min_size=1, max_size=2))
-def test_fast_path_declines_whatever_it_would_misread(rows):
-    table = read_decimals(as_text(rows), ",", 2)
-    if table is not None:
-        np.testing.assert_array_equal(table, slowly(rows))
-
-
-@pytest.mark.parametrize("cell", ["1.2.3", ".-5", ".", "-", "1-2", "1 2", "1e3", "9" * 19])
-def test_fast_path_declines_near_misses(cell):
-    assert read_decimals(f"1,{cell}\n", ",", 2) is None
 
 
 @pytest.fixture(scope="module")
@@ -151,7 +125,7 @@ def test_file_cut_anywhere_in_its_last_line_never_gives_a_wrong_value(tmp_path, 
         (b"time_s,ankle_x_g,ankle_y_g,ankle_z_g\n", "no rows"),
         (b"Dear all,\nthe data is attached.\n", "not a recording"),
         (np.random.default_rng(0).bytes(5000), "not UTF-8 text"),
-        ("t,x,y,z\n0,0,0,1\n".encode("utf-16"), "not UTF-8 text"),
+        ("t,x,y,z\n0,0,0,1\n".encode("utf-16-le"), "not UTF-8 text"),
         (b"1," * 100_000, "a line of over"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

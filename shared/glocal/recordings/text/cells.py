@@ -10,9 +10,8 @@ import numpy as np
 
 from glocal.arrays import Bools, Floats
 from glocal.errors import InputError
-from glocal.recordings.text.decimals import read_decimals
+from glocal.recordings.source import Source
 from glocal.recordings.text.layout import NUMBER, Layout, split
-from glocal.recordings.text.source import Source
 
 log = logging.getLogger(__name__)
 
@@ -69,10 +68,7 @@ def _read_quickly(layout: Layout, fields: Sequence[Field], text: str) -> Floats 
     """A row for every line, or None if the text needs care."""
     if layout.decimal_comma and layout.separator != ",":
         text = text.replace(",", ".")
-    plain = all(field.parse is number for field in fields)
-    table = read_decimals(text, layout.separator, layout.width) if plain else None
-    if table is None:
-        table = _read_mixed(layout, fields, text.split("\n")[:-1])
+    table = _read_mixed(layout, fields, text.split("\n")[:-1])
     # A row of bare separators is a blank line, not a sample.
     if table is None or np.isnan(table[np.isnan(table[:, 0])]).all(axis=1).any():
         return None

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 from glocal.errors import InputError
-from glocal.recordings.text.names import axis_of
-from glocal.recordings.text.source import NotARecordingError, Source, check_text
+from glocal.recordings.names import axis_of
+from glocal.recordings.source import NotARecordingError, Source, check_text
 from glocal.recordings.text.times import is_time
 
 SEPARATORS = ("\t", ";", ",", "|", " ")

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from glocal.errors import InputError
+from glocal.recordings.names import words
+from glocal.recordings.source import Source, check_text
 from glocal.recordings.text.layout import NUMBER
-from glocal.recordings.text.names import words
-from glocal.recordings.text.source import Source, check_text
 
 MAX_SHEET_CHARS = 16 << 20
 MAX_TITLE_ROWS = 30

@@ -1,5 +1,6 @@
-"""A text file, loose, gzipped or inside a zip."""
+"""A file, loose, gzipped or inside a zip."""
 
+import codecs
 import gzip
 import io
 import zipfile
@@ -44,7 +45,7 @@ class Source:
         return PurePath(name.stem) if name.suffix.lower() == ".gz" else name
 
     @contextmanager
-    def open(self) -> Iterator[TextIO]:
+    def binary(self) -> Iterator[IO[bytes]]:
         with _explained(self), ExitStack() as stack:
             raw: IO[bytes]
             if self.member:
@@ -53,8 +54,16 @@ class Source:
                 raw = stack.enter_context(self.path.open("rb"))
             if self.location.suffix.lower() == ".gz":
                 raw = cast(IO[bytes], gzip.GzipFile(fileobj=raw))
-            # Devices write notes in any encoding above their numbers.
-            yield stack.enter_context(io.TextIOWrapper(raw, encoding="utf-8-sig", errors="replace"))
+            yield raw
+
+    @contextmanager
+    def open(self) -> Iterator[TextIO]:
+        """As UTF-8, or UTF-16 if it has that byte-order mark. Devices write their notes in any encoding."""
+        with self.binary() as raw:
+            wide = raw.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+            raw.seek(0)
+            with io.TextIOWrapper(raw, encoding="utf-16" if wide else "utf-8-sig", errors="replace") as text:
+                yield text
 
     def blocks(self, skip_lines: int = 0) -> Generator[str, None, None]:
         """The text in whole lines. The first blocks are small, so that a look at the head costs little."""

@@ -18,9 +18,9 @@ from glocal.recordings.columns import (
     named_accelerometers,
 )
 from glocal.recordings.options import ReadOptions
+from glocal.recordings.source import NotARecordingError
 from glocal.recordings.text.cells import Field, read_columns
 from glocal.recordings.text.layout import Layout
-from glocal.recordings.text.source import NotARecordingError
 from glocal.recordings.text.times import is_time
 from glocal.recordings.units import GRAVITY_TOLERANCE
 from glocal.signals.sensors import V1_SENSORS

@@ -1,0 +1,67 @@
+"""What the name of a column says about it: its axis, and where its sensor was worn."""
+
+import re
+from functools import lru_cache
+
+from glocal.signals.sensors import PLACES
+
+_AXES = {
+    **dict.fromkeys(("x", "ap", "forward", "fwd", "anteroposterior"), "x"),
+    **dict.fromkeys(("y", "v", "vertical", "vert", "si"), "y"),
+    **dict.fromkeys(("z", "ml", "lateral", "lat", "mediolateral"), "z"),
+}
+_QUANTITY = "a|acc|accel|acceleration|f|gf|g|gyr|gyro|m|mag|w|axis"
+_JOINED = re.compile(f"({_QUANTITY})([xyz])|([xyz])({_QUANTITY})|(acc)(ap|v|ml)")
+
+_PLACES = {
+    **{place: place for place in PLACES},
+    **dict.fromkeys(("shank", "shin", "tibia", "calf", "lower leg", "lowerleg"), "ankle"),
+    **dict.fromkeys(("shoe", "instep"), "foot"),
+    **dict.fromkeys(("upper leg", "upperleg"), "thigh"),
+    **dict.fromkeys(("lumbar", "back", "lowerback", "waist", "pelvis", "sacrum"), "trunk"),
+    "sternum": "chest",
+}
+_SIDES = {**dict.fromkeys(("left", "l", "lt"), "left"), **dict.fromkeys(("right", "r", "rt"), "right")}
+_SIDE = "|".join(_SIDES)
+_SENSOR = re.compile(rf"\b({_SIDE})?({'|'.join(_PLACES)})({_SIDE})?\b")
+
+
+@lru_cache(maxsize=4096)
+def words(name: str) -> tuple[str, ...]:
+    """`AccX_LN (g)` is acc, x, ln, g."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
+    found: list[str] = []
+    for word in re.findall(r"[^\W\d_]+|\d+", spaced):
+        joined = _JOINED.fullmatch(word)
+        found += filter(None, joined.groups()) if joined else [word]
+    return tuple(found)
+
+
+def axis_of(name: str) -> str | None:
+    """x, y or z. Named directions follow Daphnet's order: forward, vertical, lateral."""
+    named = [word for word in words(name) if word in _AXES]
+    letters = [word for word in named if word in ("x", "y", "z")]
+    axes = {_AXES[word] for word in letters or named}
+    return axes.pop() if len(axes) == 1 else None
+
+
+def without_axis(name: str) -> tuple[str, ...]:
+    """What the three columns of one instrument have in common."""
+    return tuple(word for word in words(name) if word not in _AXES and not word.startswith("hor"))
+
+
+def sensor_of(name: str) -> str | None:
+    """`ankleL_acc_x`, `imu_shank_l_ax` and `Left Ankle` all name `left_ankle`."""
+    found = _SENSOR.search(" ".join(words(name)))
+    if not found:
+        return None
+    place = _PLACES[found[2]]
+    sides = {_SIDES[word] for word in (found[1], found[3], *words(name)) if word in _SIDES}
+    return f"{sides.pop()}_{place}" if len(sides) == 1 and PLACES[place] else place
+
+
+def sensor_named(text: str) -> str | None:
+    """As `sensor_of`, for what a user types: it holds a place, at most one side, and nothing else."""
+    rest = _SENSOR.sub("", " ".join(words(text)), count=1).split()
+    plain = [word for word in rest if word != "lower"]
+    return sensor_of(text) if len(plain) <= 1 and set(plain) <= set(_SIDES) else None
