@@ -76,7 +76,7 @@ def _corrected(offered: StoredModel, windows: Windows) -> StoredModel | None:
 @contextmanager
 def _only_trainer(folder: Path) -> Iterator[None]:
     """Wait for any other, so that an old result never overwrites a newer one."""
-    descriptor = os.open(folder, os.O_RDONLY)
+    descriptor = os.open(folder / "training.lock", os.O_RDONLY | os.O_CREAT, 0o600)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX)
         yield

@@ -37,7 +37,7 @@ class Capacity:
 
 
 def read_capacity(db: Database) -> Capacity:
-    used_bytes, cap_bytes = _used_bytes(db), _cap_bytes(db)
+    used_bytes, cap_bytes = db.used_bytes(), _cap_bytes(db)
     unlabelled_bytes = db.value(f"SELECT total(size) FROM ({_BLOCKS}) WHERE NOT labelled")
     bytes_per_s = db.value(
         """SELECT total(size) / total(end_s - start_s) FROM blocks
@@ -50,7 +50,7 @@ def read_capacity(db: Database) -> Capacity:
 def enforce_cap(db: Database) -> None:
     """Drop what is least needed until the store fits. SQLite reuses the freed pages."""
     cap_bytes = _cap_bytes(db)
-    if _used_bytes(db) <= cap_bytes:
+    if db.used_bytes() <= cap_bytes:
         return
     db.rows(
         """DELETE FROM traces WHERE rowid IN (
@@ -61,7 +61,7 @@ def enforce_cap(db: Database) -> None:
     )
     lost_s = 0.0
     for recording, start_s, end_s, _, labelled in db.rows(f"{_BLOCKS} ORDER BY labelled, recording, start_s"):
-        if _used_bytes(db) <= cap_bytes * (1 if labelled else 1 - _SLACK):
+        if db.used_bytes() <= cap_bytes * (1 if labelled else 1 - _SLACK):
             break
         db.rows("DELETE FROM blocks WHERE recording = ? AND start_s = ?", recording, start_s)
         if labelled:
@@ -77,8 +77,3 @@ def enforce_cap(db: Database) -> None:
 
 def _cap_bytes(db: Database) -> int:
     return round(read_wearer(db).max_store_mb * MB)
-
-
-def _used_bytes(db: Database) -> int:
-    pages = db.value("PRAGMA page_count") - db.value("PRAGMA freelist_count")
-    return int(pages * db.value("PRAGMA page_size"))

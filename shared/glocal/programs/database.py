@@ -4,36 +4,68 @@ import fcntl
 import os
 import sqlite3
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from glocal.errors import StateError
 
 BUSY_TIMEOUT_S = 60.0
 
+Migration: TypeAlias = Callable[["Database"], None]
+
+_BUSY = "Another process is holding it. Try again when that has finished."
 _DAMAGED = "The file is damaged or is not Glocal's. Restore the state folder from a backup."
-_REMEDIES = {
-    sqlite3.SQLITE_BUSY: "Another process is holding it. Try again when that has finished.",
+_READ_ONLY = "Run as the user who owns the state folder. If the disk turned read-only by itself, replace it."
+_DISK_FAULTS = {
     sqlite3.SQLITE_CANTOPEN: "Check the path and its permissions.",
-    sqlite3.SQLITE_CORRUPT: _DAMAGED,
     sqlite3.SQLITE_FULL: "Free some space on that disk.",
     sqlite3.SQLITE_IOERR: "Check the disk and its free space.",
-    sqlite3.SQLITE_NOTADB: _DAMAGED,
-    sqlite3.SQLITE_READONLY: "Run as the user who owns the state folder, on a writable disk.",
+    sqlite3.SQLITE_READONLY: _READ_ONLY,
 }
+_OTHER_FAULTS = {
+    sqlite3.SQLITE_BUSY: _BUSY,
+    sqlite3.SQLITE_CORRUPT: _DAMAGED,
+    sqlite3.SQLITE_NOTADB: _DAMAGED,
+}
+_ZEROS_BYTES = 1 << 20
+
+_served_here: set[Path] = set()
+
+
+class UnwritableError(StateError):
+    """The disk is full, failing or read-only, or an older release is still serving the folder."""
 
 
 class Database:
     """One connection, for one thread at a time. Other threads and processes open their own beside it.
 
-    A commit survives a power cut. A fault of the file or the disk is raised as `StateError`.
+    A commit survives a power cut. A fault of the file or the disk is raised as `StateError`. A file that
+    cannot be written still opens for reading, and every write tries it afresh.
     """
 
-    def __init__(self, path: Path, schema: str, version: int, *, create: bool) -> None:
-        """Open `path`. A new file gets `schema`, whose statements end in semicolons."""
+    def __init__(
+        self,
+        path: Path,
+        schema: str,
+        version: int,
+        *,
+        create: bool,
+        migrations: Mapping[int, Migration] | None = None,
+        bulky: Sequence[str] = (),
+    ) -> None:
+        """Open `path`. A new file gets `schema`, and `migrations[n]` takes a file from format n to the next.
+
+        An old file that cannot be written is migrated in memory. Its `bulky` tables stay on the disk, so no
+        migration may change them.
+        """
         self.path = path
+        self.unwritable: str | None = None
+        """Why the file is open only for reading."""
+
+        self._schema, self._version = schema, version
+        self._migrations, self._bulky = migrations or {}, bulky
         if create:
             make_private_folder(path.parent)
             # Closing any descriptor of an open database would drop this process's locks on it.
@@ -41,23 +73,18 @@ class Database:
                 path.touch(0o600)
         elif not path.exists():
             raise StateError(f"{path.parent} holds no {path.name}. Check --state.")
-        with self._explained():
-            self._connection = sqlite3.connect(
-                path, timeout=BUSY_TIMEOUT_S, isolation_level=None, check_same_thread=False
-            )
-        try:
-            self._prepare(schema, version)
-        except BaseException:
-            self.close()
-            raise
+        self._connection = _connect(":memory:")
+        self._open()
 
     def close(self) -> None:
         self._connection.close()
 
     def rows(self, statement: str, *values: object) -> list[Any]:
         """Run one statement. Outside a transaction it commits by itself."""
-        with self._explained():
-            return self._connection.execute(statement, values).fetchall()
+        if self._connection.in_transaction or statement.lstrip().startswith("SELECT"):
+            return self._execute(statement, *values)
+        with self._writing():
+            return self._execute(statement, *values)
 
     def value(self, statement: str, *values: object) -> Any:
         """The first column of the first row, or None if there is no row."""
@@ -65,66 +92,275 @@ class Database:
         return rows[0][0] if rows else None
 
     def stream(self, statement: str, *values: object) -> Iterator[Any]:
-        """The rows one at a time, for results too large to hold."""
+        """The rows of a query one at a time, for results too large to hold."""
         with self._explained():
             # Not from the cursor itself: an abandoned generator would close it, perhaps after the database.
             yield from iter(self._connection.execute(statement, values).fetchone, None)
+
+    def script(self, statements: str) -> None:
+        """Run statements that each end a line with a semicolon, as one transaction."""
+        with self.transaction():
+            statement = ""
+            for line in statements.splitlines(keepends=True):
+                statement += line
+                if sqlite3.complete_statement(statement):
+                    self._execute(statement)
+                    statement = ""
 
     @contextmanager
     def transaction(self, *, write: bool = True) -> Iterator[None]:
         """Commit all of the block or none of it; a reader sees one state. Inner blocks join the outer."""
         if self._connection.in_transaction:
             yield
-            return
-        self.rows("BEGIN IMMEDIATE" if write else "BEGIN")
+        elif write:
+            with self._writing(), self._begun("IMMEDIATE"):
+                yield
+        else:
+            with self._begun("DEFERRED"):
+                changes = self._connection.total_changes
+                yield
+                if self._connection.total_changes != changes:
+                    raise RuntimeError("A reading transaction wrote, without the folder's write lock.")
+
+    def has_changed(self) -> bool:
+        """Whether another connection has committed since the last call. It is cheap enough to poll."""
+        seen, self._data_version = self._data_version, self._execute("PRAGMA data_version")[0][0]
+        return seen != self._data_version
+
+    def used_bytes(self) -> int:
+        """The size of the file, less the pages that SQLite has freed for reuse."""
+        file = self._execute("PRAGMA database_list")[-1][1]
+        pages, free, page_bytes = (
+            self._execute(f"PRAGMA {file}.{name}")[0][0]
+            for name in ("page_count", "freelist_count", "page_size")
+        )
+        return int((pages - free) * page_bytes)
+
+    def scrub(self) -> None:
+        """Leave no deleted byte in the file or its write-ahead log. The content must fit in memory."""
+        # secure_delete misses the copies that rebalancing a page leaves in its unused space.
+        self.rows("VACUUM")
+        self.empty_log()
+
+    def empty_log(self) -> None:
+        """Leave no earlier content of a page in the write-ahead log. Call it outside a transaction."""
+        if self.value("PRAGMA wal_checkpoint(TRUNCATE)"):
+            raise StateError(f"{self.path}: deleted data is still in its log. {_BUSY}")
+
+    def erase(self, *statements: tuple[Any, ...]) -> None:
+        """Overwrite the file with a new one, on which these statements have run with their values.
+
+        It takes a few pages of free space beside another process, and none otherwise.
+        """
+        with closing(_connect(":memory:")) as fresh:
+            fresh.executescript(f"{self._schema}\nPRAGMA user_version = {self._version:d};")
+            for statement, *values in statements:
+                fresh.execute(statement, values)
+            image = fresh.serialize()
+            try:
+                with self._writing(), self._explained():
+                    fresh.backup(self._connection)
+                    self._zero_after(len(image))
+                self.empty_log()
+            except UnwritableError:
+                if not _may_write(self.path):
+                    raise
+                self.close()
+                _overwrite(self.path, image)
+                self._open()
+
+    def _zero_after(self, size: int) -> None:
+        """The next checkpoint cuts off the rest of the file, and would leave its bytes on the disk."""
+        if self.path.stat().st_size > size:
+            with self.path.open("r+b", buffering=0) as file:
+                _zero(file.fileno(), size)
+                # Closing the descriptor drops this process's locks, which only a new connection takes again.
+                self.close()
+            self._reconnect(self.path)
+            self._configure()
+
+    def _open(self) -> None:
+        self.unwritable, self._data_version = None, None
+        try:
+            try:
+                self._open_to_write()
+            except UnwritableError as error:
+                self._open_to_read(str(error))
+        except BaseException:
+            self.close()
+            raise
+
+    def _open_to_write(self) -> None:
+        if not _may_write(self.path):
+            raise UnwritableError(f"{self.path} is read-only. {_READ_ONLY}")
+        self._reconnect(self.path)
+        found = self._format()
+        if 0 < found < self._version and _served_elsewhere(self.path.parent):
+            raise UnwritableError(
+                f"An older release of Glocal is serving {self.path.parent}. Restart that service, and it "
+                "upgrades the folder."
+            )
+        self._configure()
+        if found < self._version:
+            self._execute("PRAGMA foreign_keys = OFF")  # so that a migration can rebuild a table
+            with self.transaction():
+                self._upgrade(self._format())  # another process may have got there first
+            self._execute("PRAGMA foreign_keys = ON")
+
+    def _open_to_read(self, reason: str) -> None:
+        # sqlite.org/wal.html#readonly: with no log the file alone is complete; with one it is read as well.
+        log = _beside(self.path, "wal")
+        logged = log.exists() and (log.stat().st_size > 0 or _beside(self.path, "shm").exists())
+        uri = self.path.absolute().as_uri() + ("?mode=ro&readonly_shm=1" if logged else "?immutable=1")
+        self._reconnect(uri)
+        if self._format() < self._version:
+            self._reconnect(":memory:")
+            self._execute("ATTACH ? AS file", uri)
+            with self._begun("DEFERRED"):
+                self._copy_and_upgrade()
+        self._execute("PRAGMA query_only = ON")
+        self.unwritable = reason
+
+    def _copy_and_upgrade(self) -> None:
+        """A table that is not copied is found in the attached file."""
+        for kind, table, statement in self._execute(
+            "SELECT type, tbl_name, sql FROM file.sqlite_master WHERE name NOT GLOB 'sqlite_*'"
+        ):
+            if table not in self._bulky:
+                self._execute(statement)
+                if kind == "table":
+                    self._execute(f"INSERT INTO main.{table} SELECT * FROM file.{table}")
+        self._upgrade(self._execute("PRAGMA file.user_version")[0][0])
+
+    def _reconnect(self, target: Path | str) -> None:
+        self.close()
+        with self._explained():
+            self._connection = _connect(target)
+
+    def _configure(self) -> None:
+        for pragma in ("journal_mode = WAL", "synchronous = FULL", "secure_delete = ON", "foreign_keys = ON"):
+            self._execute(f"PRAGMA {pragma}")
+
+    def _format(self) -> int:
+        found, tables = self._execute(
+            "SELECT user_version, (SELECT count(*) FROM sqlite_master) FROM pragma_user_version"
+        )[0]
+        if found > self._version:
+            raise StateError(
+                f"{self.path} has format {found}, and this release reads up to {self._version}. "
+                "It was left untouched. Upgrade Glocal."
+            )
+        if tables and found not in (self._version, *self._migrations):
+            raise StateError(f"{self.path}: unknown tables. {_DAMAGED}")
+        return int(found)
+
+    def _upgrade(self, found: int) -> None:
+        if not found:
+            self.script(self._schema)
+        for older in range(found or self._version, self._version):
+            self._migrations[older](self)
+        self._execute(f"PRAGMA user_version = {self._version:d}")
+
+    def _execute(self, statement: str, *values: object) -> list[Any]:
+        with self._explained():
+            return self._connection.execute(statement, values).fetchall()
+
+    @contextmanager
+    def _begun(self, mode: str) -> Iterator[None]:
+        self._execute(f"BEGIN {mode}")
         with self._explained(), self._connection:
             yield
 
-    def scrub(self) -> None:
-        """Leave no deleted byte in the file or its write-ahead log. Call it outside a transaction."""
-        # secure_delete misses the copies that rebalancing a page leaves in its unused space.
-        self.rows("VACUUM")
-        if self.value("PRAGMA wal_checkpoint(TRUNCATE)"):
-            raise StateError(
-                f"{self.path}: deleted data is still in its log. {_REMEDIES[sqlite3.SQLITE_BUSY]}"
-            )
-
-    def _prepare(self, schema: str, version: int) -> None:
-        with self.transaction(write=False):
-            found = self.value("PRAGMA user_version")
-            if not found and self.value("SELECT count(*) FROM sqlite_master"):
-                raise StateError(f"{self.path}: unknown tables. {_DAMAGED}")
-        if found > version:
-            raise StateError(
-                f"{self.path} has format {found}, and this release reads up to {version}. "
-                "It was left untouched. Upgrade Glocal."
-            )
-        for pragma in ("journal_mode = WAL", "synchronous = FULL", "secure_delete = ON", "foreign_keys = ON"):
-            self.rows(f"PRAGMA {pragma}")
-        if not found:
-            self._create_tables(schema, version)
-
-    def _create_tables(self, schema: str, version: int) -> None:
-        with self.transaction():
-            if self.value("PRAGMA user_version"):
-                return  # another process got there first
-            statement = ""
-            for line in schema.splitlines(keepends=True):
-                statement += line
-                if sqlite3.complete_statement(statement):
-                    self.rows(statement)
-                    statement = ""
-            self.rows(f"PRAGMA user_version = {version:d}")
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        if self.unwritable:
+            self._open()
+        if self.unwritable:
+            raise UnwritableError(self.unwritable)
+        with _write_lock(self.path):
+            yield
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
         try:
             yield
         except sqlite3.DatabaseError as error:
-            remedy = _REMEDIES.get(getattr(error, "sqlite_errorcode", 0) & 0xFF)
-            if remedy is None:
-                raise
-            raise StateError(f"{self.path}: {error}. {remedy}") from error
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            if code in _DISK_FAULTS:
+                raise UnwritableError(f"{self.path}: {error}. {_DISK_FAULTS[code]}") from error
+            if code in _OTHER_FAULTS:
+                raise StateError(f"{self.path}: {error}. {_OTHER_FAULTS[code]}") from error
+            raise
+
+
+def _connect(target: Path | str) -> sqlite3.Connection:
+    uri = target.absolute().as_uri() if isinstance(target, Path) else target
+    connection = sqlite3.connect(
+        uri, timeout=BUSY_TIMEOUT_S, isolation_level=None, check_same_thread=False, uri=True
+    )
+    # VACUUM and large sorts would otherwise copy health data to /tmp, outside an encrypted state disk.
+    connection.execute("PRAGMA temp_store = MEMORY")
+    return connection
+
+
+def _may_write(path: Path) -> bool:
+    return os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)
+
+
+def _beside(path: Path, ending: str) -> Path:
+    return path.with_name(f"{path.name}-{ending}")
+
+
+@contextmanager
+def _write_lock(path: Path) -> Iterator[None]:
+    """Held around every commit and checkpoint, by every thread and process.
+
+    Before 3.51.3 SQLite can lose a commit that resets the log while another connection begins a checkpoint
+    (sqlite.org/wal.html#walresetbug). Its own lock ends before the checkpoint that follows a commit.
+    """
+    folder, deadline_s = os.open(path.parent, os.O_RDONLY), time.monotonic() + BUSY_TIMEOUT_S
+    try:
+        while not _takes_lock(folder):
+            if time.monotonic() > deadline_s:
+                raise StateError(f"{path} is locked. {_BUSY}")
+            time.sleep(0.005)
+        yield
+    finally:
+        os.close(folder)
+
+
+def _takes_lock(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _overwrite(path: Path, image: bytes) -> None:
+    """Replace a database in the blocks that it has. Unlike a commit, a power cut can leave this half done."""
+    with path.open("r+b", buffering=0) as file:
+        try:
+            fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)  # every open connection holds a part of it
+        except OSError:
+            raise StateError(
+                f"{path} cannot be erased while another process has it open on this disk. "
+                "Stop the service, and try again."
+            ) from None
+        file.write(image)
+        with suppress(FileNotFoundError), _beside(path, "wal").open("r+b", buffering=0) as log:
+            _zero(log.fileno(), 0)
+        _zero(file.fileno(), len(image))
+        file.truncate(len(image))
+        for ending in ("wal", "shm"):
+            _beside(path, ending).unlink(missing_ok=True)
+
+
+def _zero(descriptor: int, start: int) -> None:
+    size = os.fstat(descriptor).st_size
+    for offset in range(start, size, _ZEROS_BYTES):
+        os.pwrite(descriptor, bytes(min(_ZEROS_BYTES, size - offset)), offset)
+    os.fsync(descriptor)
 
 
 def make_private_folder(folder: Path) -> None:
@@ -158,17 +394,29 @@ def write_atomically(path: Path, data: bytes, mode: int = 0o600) -> None:
 def service_lock(folder: Path) -> Iterator[None]:
     """Be the one process that serves `folder` and holds its broker session. Dying frees the lock."""
     make_private_folder(folder)
-    with os.fdopen(os.open(folder / "service.lock", os.O_RDWR | os.O_CREAT, 0o600)) as file:
+    lock = folder / "service.lock"
+    # A read-only disk can lock a file but not make one. It has nothing to protect then, either.
+    if not lock.exists() and not os.access(folder, os.W_OK):
+        yield
+        return
+    with os.fdopen(os.open(lock, os.O_RDONLY | os.O_CREAT, 0o600)) as file:
         for _ in range(10):  # `is_served` holds the lock for an instant when it looks
-            with suppress(BlockingIOError):
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if _takes_lock(file.fileno()):
                 break
             time.sleep(0.02)
         else:
             raise StateError(
                 f"{folder} is already served by a running process. Stop that one, or use another --state."
             )
-        yield
+        _served_here.add(folder.resolve())
+        try:
+            yield
+        finally:
+            _served_here.discard(folder.resolve())
+
+
+def _served_elsewhere(folder: Path) -> bool:
+    return folder.resolve() not in _served_here and is_served(folder)
 
 
 def is_served(folder: Path) -> bool:
