@@ -7,8 +7,8 @@ import numpy as np
 from glocal.arrays import Bools, Floats, Table
 from glocal.features.windows import HOP_S, WINDOW_S
 from glocal.recordings.intervals import Intervals
-from glocal.reports.spans import joined
 from glocal.signals.samples import FREEZE, MAX_GAP_S
+from glocal.signals.spans import joined
 
 STALE_S = 1.0
 _ROUNDING_S = 1e-6

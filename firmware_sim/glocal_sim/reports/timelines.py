@@ -7,9 +7,9 @@ import numpy as np
 
 from glocal.features.windows import HOP_S
 from glocal.reports.envelope import Envelope, best_signal
-from glocal.reports.spans import spans_of
 from glocal.reports.timeline import Band, TimeAxis, Timeline
 from glocal.signals.samples import Samples
+from glocal.signals.spans import spans_of
 from glocal_sim.evaluation.grid import Grid
 
 Source = tuple[Grid, Iterable[Samples]]

@@ -13,9 +13,9 @@ from matplotlib.path import Path
 from glocal.arrays import Floats
 from glocal.features.windows import HOP_S
 from glocal.reports.envelope import Envelope
-from glocal.reports.spans import NO_SPANS, Spans, clipped, joined
 from glocal.reports.style import BLUE, IDLE, INK, LINE, SOFT, VERMILION, WIDTH_IN, styled
 from glocal.signals.samples import RATE_HZ
+from glocal.signals.spans import NO_SPANS, Spans, clipped, joined
 
 COLUMNS: Final = 900
 """The steps of time across a timeline. This bounds its size, however long the recording."""

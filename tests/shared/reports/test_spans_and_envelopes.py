@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from glocal.arrays import runs
 from glocal.reports.envelope import Envelope
-from glocal.reports.spans import joined, seconds_between
+from glocal.signals.spans import joined, seconds_between
 
 spans = st.lists(st.tuples(st.integers(0, 80), st.integers(1, 19)), max_size=8).map(
     lambda pairs: np.array(pairs, float).reshape(-1, 2).cumsum(axis=1)

@@ -1,0 +1,146 @@
+"""Episodes of freezing, found offline from the windows' scores.
+
+The live cue knows only the past, so it starts late and lingers. Here the scores are smoothed both ways,
+an episode is a rise that is high enough, and its edges are where that rise begins and ends. The wearer's
+sensitivity setting plays no part.
+"""
+
+from dataclasses import dataclass
+from typing import Final, Self
+
+import numpy as np
+
+from glocal.arrays import Bools, Floats, Ints, Table, runs
+from glocal.features.windows import HOP_S
+from glocal.models.scorer import CueRule
+from glocal.signals.spans import NO_SPANS, Spans, lengths_s
+
+SMOOTHING_S: Final = 0.75
+"""The standard deviation of the Gaussian that smooths the scores."""
+
+EDGE: Final = 0.12
+"""An episode lasts while the smoothed score is above this."""
+
+PEAK: Final = 0.3
+"""It counts only if the score also reaches this."""
+
+_LOG_ODDS_A_POINT = 4.0
+"""How fast the odds that a rater marks a moment as frozen rise with its smoothed score."""
+
+_DOUBTFUL = 0.25
+_FINDING_S = 5.0  # what it costs a rater to find a place in the video
+
+
+@dataclass(frozen=True, eq=False)
+class Stretches(Table):
+    start_s: Floats
+    end_s: Floats
+
+    confidence: Floats
+    """From 0 to 1: roughly, the share of this stretch about which a rater would agree with us."""
+
+    @classmethod
+    def empty(cls) -> Self:
+        return cls(np.empty(0), np.empty(0), np.empty(0))
+
+    @property
+    def spans(self) -> Spans:
+        return np.column_stack([self.start_s, self.end_s])
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    episodes: Stretches
+
+    doubts: Stretches
+    """Where an error is likeliest, inside episodes or outside. The best use of a rater's time first."""
+
+    scored: Spans
+    """Nothing is known about the rest of the time."""
+
+    frozen: Bools
+    """For each window, whether it lies in an episode."""
+
+    @property
+    def scored_s(self) -> float:
+        return float(lengths_s(self.scored).sum())
+
+    @property
+    def frozen_s(self) -> float:
+        return float(lengths_s(self.episodes.spans).sum())
+
+
+def find_episodes(time_s: Floats, window_score: Floats) -> Findings:
+    """From a `Detector`'s decisions, or a stored trace. No episode spans a gap or an unknown score."""
+    episodes, doubts, scored = [Stretches.empty()], [Stretches.empty()], [NO_SPANS]
+    frozen = np.zeros(len(time_s), bool)
+    for start, stop in _unbroken(time_s, window_score):
+        own_s, score = time_s[start:stop], _smoothed(window_score[start:stop])
+        rows = runs(score > EDGE)
+        rows = rows[_within(score > PEAK, rows) > 0]
+        for first, last in rows + start:
+            frozen[first:last] = True
+        chance = (1 + np.tanh(_LOG_ODDS_A_POINT / 2 * (score - EDGE))) / 2
+        right = np.where(frozen[start:stop], chance, 1 - chance)
+        episodes.append(_stretches(_edges_s(own_s, score, rows), rows, right))
+        rows = _bridged(runs(right < 1 - _DOUBTFUL), round(_FINDING_S / 2 / HOP_S))
+        doubts.append(_stretches(_spans(own_s, rows), rows, right))
+        scored.append(_spans(time_s, np.array([[start, stop]])))
+    ranked = Stretches.concatenate(doubts)
+    ranked = ranked[np.argsort(-review_yield(ranked), kind="stable")]
+    return Findings(Stretches.concatenate(episodes), ranked, np.concatenate(scored), frozen)
+
+
+def review_yield(doubts: Stretches) -> Floats:
+    """The seconds of error that a rater can expect to mend for each second spent on a stretch."""
+    length_s = lengths_s(doubts.spans)
+    return np.asarray((1 - doubts.confidence) * length_s / (length_s + _FINDING_S))
+
+
+def window_scores_of(log_odds: Floats, rule: CueRule) -> Floats:
+    """Undo the cue's filter, for a trace that release 0.1.0 stored. It kept only the filtered score."""
+    log_odds = log_odds.astype(float)
+    frozen = np.nan_to_num((1 + np.tanh(np.append(np.nan, log_odds)[:-1] / 2)) / 2)
+    expected = frozen * (1 - rule.stop) + (1 - frozen) * rule.start
+    return np.asarray((log_odds - np.log(expected / (1 - expected))) / rule.gain)
+
+
+def _unbroken(time_s: Floats, score: Floats) -> Ints:
+    """The start and the stop of each run of scored windows that are a hop apart."""
+    known = ~np.isnan(score)
+    joined = known[:-1] & known[1:] & (np.abs(np.diff(time_s) - HOP_S) < HOP_S / 4)
+    starts, lasts = known & ~np.append(False, joined), known & ~np.append(joined, False)
+    return np.column_stack([np.flatnonzero(starts), np.flatnonzero(lasts) + 1])
+
+
+def _smoothed(score: Floats) -> Floats:
+    reach = round(3 * SMOOTHING_S / HOP_S)
+    weights = np.exp(-0.5 * (np.arange(-reach, reach + 1) * HOP_S / SMOOTHING_S) ** 2)
+    return np.convolve(np.pad(score, reach, "edge"), (weights / weights.sum()).astype(np.float32), "valid")
+
+
+def _spans(time_s: Floats, rows: Ints) -> Spans:
+    """Each window stands for the hop that ends with its newest sample."""
+    return np.column_stack([time_s[rows[:, 0]] - HOP_S, time_s[rows[:, 1] - 1]])
+
+
+def _edges_s(time_s: Floats, score: Floats, rows: Ints) -> Spans:
+    """Where the score crosses `EDGE`, between the middles of two hops."""
+    before, after = score[(rows - 1).clip(min=0)], score[rows.clip(max=len(score) - 1)]
+    share = np.divide(EDGE - before, after - before, out=np.full(rows.shape, 0.5), where=after != before)
+    return np.asarray(_spans(time_s, rows) + (share - 0.5) * HOP_S)
+
+
+def _bridged(rows: Ints, gap: int) -> Ints:
+    apart = rows[1:, 0] - rows[:-1, 1] > gap
+    return np.delete(rows.ravel(), 2 * np.flatnonzero(~apart)[:, None] + [1, 2]).reshape(-1, 2)
+
+
+def _stretches(spans: Spans, rows: Ints, right: Floats) -> Stretches:
+    return Stretches(spans[:, 0], spans[:, 1], _within(right, rows) / (rows[:, 1] - rows[:, 0]))
+
+
+def _within(values: Floats | Bools, rows: Ints) -> Floats:
+    """The sum of the values over each run of rows."""
+    sums = np.append(0, np.cumsum(values, dtype=float))
+    return np.asarray(sums[rows[:, 1]] - sums[rows[:, 0]])
