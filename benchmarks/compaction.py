@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from glocal.training.heads import signs
 
 from glocal.detection.quality import auc
 from glocal.features.stream import labelled_windows
@@ -20,7 +21,6 @@ from glocal.models.kernel import Heads, columns_of
 from glocal.recordings import find_recordings
 from glocal.signals.samples import FREEZE
 from glocal.training.contribution import Contribution
-from glocal.training.heads import signs
 from glocal.training.pool import DEFAULT_RECIPE, fit_pool
 from glocal_sim.evaluation.cohort import load_session, training_windows
 from glocal_sim.evaluation.contenders import CONTENDERS

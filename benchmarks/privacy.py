@@ -10,6 +10,7 @@ from itertools import groupby
 from pathlib import Path
 
 import numpy as np
+from glocal.training.heads import signs
 from scipy.spatial.distance import cdist
 from sklearn.metrics import roc_auc_score, roc_curve
 
@@ -17,7 +18,6 @@ from glocal.features.windows import WINDOW_S, Windows
 from glocal.methods import METHODS
 from glocal.models.kernel import columns_of
 from glocal.recordings import find_recordings
-from glocal.training.heads import signs
 from glocal.training.local import contribute
 from glocal.training.pool import train_pool
 from glocal_sim.evaluation.cohort import load_session, training_windows

@@ -9,11 +9,9 @@ from hypothesis import strategies as st
 from glocal.detection.quality import auc
 from glocal.features.stream import labelled_windows
 from glocal.methods import DEFAULT
+from glocal.methods.fleet import train_fleet
 from glocal.signals.samples import FREEZE
-from glocal.signals.sensors import V1_SENSORS
-from glocal.training.local import contribute
-from glocal.training.pool import train_pool
-from glocal_sim.synthetic import synthetic_wearer
+from glocal_sim.synthetic import USUAL_SENSORS, synthetic_wearer
 
 cut_points = st.lists(st.floats(0, 1), max_size=30)
 
@@ -29,18 +27,18 @@ def assert_same(a, b):
 
 
 @cache
-def windows_of(seed, method=DEFAULT, sensors=V1_SENSORS):
+def windows_of(seed, method=DEFAULT, sensors=USUAL_SENSORS):
     return labelled_windows([synthetic_wearer(seed, 10, sensors)], method)
 
 
 @cache
-def vectors_of(seed, method=DEFAULT, sensors=V1_SENSORS):
-    return contribute(windows_of(seed, method, sensors), method)
+def vectors_of(seed, method=DEFAULT, sensors=USUAL_SENSORS):
+    return method.summarise(windows_of(seed, method, sensors))
 
 
 @cache
 def fleet_model(method=DEFAULT):
-    return train_pool({f"W{seed}": vectors_of(seed, method) for seed in range(5)}, method).model
+    return train_fleet({f"W{seed}": vectors_of(seed, method) for seed in range(5)}, method).fleet.model
 
 
 def auc_on(model, windows):

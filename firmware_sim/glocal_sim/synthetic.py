@@ -8,10 +8,12 @@ import numpy as np
 
 from glocal.arrays import Floats
 from glocal.signals.samples import FREEZE, NO_FREEZE, RATE_HZ, UNKNOWN, Samples
-from glocal.signals.sensors import V1_SENSORS
+from glocal.signals.sensors import check_sensors, place_of
 
-STRIDE_G = {"ankle": 0.45, "thigh": 0.28, "trunk": 0.12}
-"""How hard each place is shaken by a typical stride."""
+STRIDE_G = {"ankle": 0.45, "thigh": 0.28, "trunk": 0.12, "foot": 0.6, "chest": 0.1, "wrist": 0.16}
+"""How hard each place is shaken by a typical stride. Any other place is shaken like the trunk."""
+
+USUAL_SENSORS = ("ankle", "thigh", "trunk")
 
 STRIDE_HARMONICS = np.array([0.8, 1.0, 0.55, 0.4, 0.3, 0.2, 0.14, 0.1, 0.07, 0.05])
 TREMBLE_HARMONICS = np.array([1.0, 0.3])
@@ -32,7 +34,7 @@ class Bout:
 
 
 def synthetic_wearer(
-    seed: int, minutes: float, sensors: Sequence[str] = V1_SENSORS, rate_hz: float = RATE_HZ
+    seed: int, minutes: float, sensors: Sequence[str] = USUAL_SENSORS, rate_hz: float = RATE_HZ
 ) -> Samples:
     """A made-up person who stands, walks, turns and freezes; the first minute holds both labels.
 
@@ -51,25 +53,28 @@ def synthetic_wearer(
     tremble_phase = 2 * np.pi * tremble_hz * np.cumsum(1 + 0.15 * _wander(person, time_s)) / rate_hz
     vigour = 1 + 0.3 * _wander(person, time_s)
 
-    accel_g = np.full((len(time_s), len(V1_SENSORS), 3), np.nan, np.float32)
-    for sensor in sensors:
-        place = V1_SENSORS.index(sensor)
-        rng = np.random.default_rng([seed, 2, place])
+    accel_g = np.empty((len(time_s), len(sensors), 3), np.float32)
+    for column, sensor in enumerate(check_sensors(sensors)):
+        stride_g = STRIDE_G.get(place_of(sensor), STRIDE_G["trunk"])
+        number = USUAL_SENSORS.index(sensor) if sensor in USUAL_SENSORS else int.from_bytes(sensor.encode())
+        rng = np.random.default_rng([seed, 2, number])
         motion = stride[:, None] * _rhythm(rng, stride_phase, STRIDE_HARMONICS)
         motion += tremble[:, None] * _rhythm(rng, tremble_phase, TREMBLE_HARMONICS)
-        motion *= STRIDE_G[sensor] * rng.uniform(0.7, 1.3) * vigour[:, None]
+        motion *= stride_g * rng.uniform(0.7, 1.3) * vigour[:, None]
         up = np.array([0.0, 1.0, 0.0]) + rng.normal(0, 0.2, 3)
-        noise_g = NOISE_G + 0.06 * STRIDE_G[sensor] * (stride + tremble)[:, None]
-        accel_g[:, place] = up / np.linalg.norm(up) + motion + noise_g * rng.normal(size=motion.shape)
+        noise_g = NOISE_G + 0.06 * stride_g * (stride + tremble)[:, None]
+        accel_g[:, column] = up / np.linalg.norm(up) + motion + noise_g * rng.normal(size=motion.shape)
 
     frozen = np.array([bout.frozen for bout in bouts])[np.searchsorted(ends_s, time_s, side="right")]
-    return Samples(time_s, accel_g, np.where(frozen, FREEZE, NO_FREEZE).astype(np.int8))
+    return Samples(
+        time_s, accel_g, np.where(frozen, FREEZE, NO_FREEZE).astype(np.int8), sensors=tuple(sensors)
+    )
 
 
 def write_recording(path: Path, samples: Samples) -> None:
     """Save samples as Glocal's own CSV, with a column for each axis of every sensor that gave anything."""
     present = np.flatnonzero(~np.isnan(samples.accel_g).all(axis=(0, 2)))
-    names = [f"{V1_SENSORS[place]}_{axis}_g" for place in present for axis in "xyz"]
+    names = [f"{samples.sensors[column]}_{axis}_g" for column in present for axis in "xyz"]
     row_format = "%.7f" + ",%.4f" * len(names) + ",%.0f\n"
     with path.open("w", encoding="utf-8", newline="") as stream:
         stream.write(",".join(["time_s", *names, "freeze"]) + "\n")

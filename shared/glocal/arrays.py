@@ -32,3 +32,13 @@ class Table:
 def runs(mask: Bools) -> Ints:
     """The start and the stop of every run of true values, shape (runs, 2)."""
     return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
+
+
+def namespace(array: Any) -> Any:
+    """The array API that an array speaks: NumPy's, or that of a library which traces the code to ONNX."""
+    return array.__array_namespace__()
+
+
+def constant(value: Any, like: Any) -> Any:
+    """NumPy values as an array of the same kind and precision as `like`."""
+    return namespace(like).asarray(value, dtype=like.dtype)

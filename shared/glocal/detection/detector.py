@@ -1,7 +1,7 @@
 """From 64 Hz samples to a decision every half second."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 import numpy as np
@@ -15,6 +15,7 @@ from glocal.methods import Method
 from glocal.models.correction import Correction
 from glocal.models.scorer import Scorer
 from glocal.signals.samples import Samples
+from glocal.signals.sensors import Sensors
 from glocal.signals.tables import SensorTable
 
 _NO_CORRECTION = Correction(model_version="", reason="")
@@ -33,6 +34,9 @@ class Decisions(SensorTable):
     cue: Bools
     working: Bools
     label: Ints
+
+    window_score: Floats = field(default_factory=lambda: np.empty(0))
+    """The window's own score, with the wearer's correction and before the cue's filter. NaN if unknown."""
 
 
 class Detector:
@@ -63,6 +67,10 @@ class Detector:
         self._correction = correction if correction is not None and fits else _NO_CORRECTION
         self._threshold = threshold_for(self._sensitivity, self._correction)
 
+    def unscored(self, sensors: Sensors) -> Sensors:
+        """Those of these sensors that the model in use, if there is one, has no head for."""
+        return () if self._model is None else self._correction.unscored(self._model.info, sensors)
+
     def interrupt(self) -> None:
         """The input fell silent: the cue goes off and the window restarts."""
         self._stream.restart()
@@ -74,11 +82,14 @@ class Detector:
     def decide(self, windows: Windows) -> Decisions:
         """The decisions for the next windows of a `FeatureStream`."""
         if self._model is None or len(windows) == 0:
-            score, cue = np.full(len(windows), np.nan), np.zeros(len(windows), bool)
+            score = window_score = np.full(len(windows), np.nan)
+            cue = np.zeros(len(windows), bool)
         else:
-            score = self._correction.apply(self._model.score(windows), windows)
-            score = follow(score, self._model.info.cue, self._score)
+            window_score = self._correction.score(self._model, windows).astype(np.float64)
+            score = follow(window_score, self._model.info.cue, self._score)
             cue = switch(score, self._model.info.cue, self._threshold, self._cue)
         if len(windows):
             self._score, self._cue = float(score[-1]), bool(cue[-1])
-        return Decisions(windows.time_s, score, cue, windows.working, windows.label, sensors=windows.sensors)
+        return Decisions(
+            windows.time_s, score, cue, windows.working, windows.label, window_score, sensors=windows.sensors
+        )

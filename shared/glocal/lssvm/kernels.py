@@ -1,4 +1,4 @@
-"""Kernels, and the function that a fit returns."""
+"""Kernels, and the function that a fit returns. The kernels are on the array API, and so trace to ONNX."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from glocal.arrays import Floats
+from glocal.arrays import Floats, constant, namespace
 
 # Cells of a kernel matrix in one chunk: few enough for the cache, enough for matrix products at full speed.
 CHUNK_CELLS = 1 << 18
@@ -23,16 +23,11 @@ class Kernel:
     coef0: float = 1.0
 
     def __call__(self, a: Floats, b: Floats) -> Floats:
-        """The (len(a), len(b)) matrix, in the precision of its arguments."""
+        """The (len(a), len(b)) matrix."""
         if self.name == "rbf":
-            exponent = squared_distances(a, b, -self.gamma)
-            # Without a floor, far pairs give subnormal numbers, which slow every later product.
-            return np.exp(np.clip(exponent, -40, 0, out=exponent), out=exponent)
-        products: Floats = a @ (float(self.gamma) * b).T
-        if self.name == "poly":
-            products += self.coef0
-            products **= self.degree
-        return products
+            return rbf(*_centred(a, b), self.gamma)
+        products: Floats = a @ constant(float(self.gamma) * b.T, a)
+        return (products + self.coef0) ** self.degree if self.name == "poly" else products
 
     def gram(self, x: Floats) -> Floats:
         """The rows against themselves, in the double precision that solving with it needs."""
@@ -58,23 +53,31 @@ class Machine:
         return scores + self.bias
 
 
-def squared_distances(a: Floats, b: Floats, factor: float = 1.0) -> Floats:
-    """`factor * |a_i - b_j|^2` by one matrix product. Rounding can carry a zero just past zero."""
-    # Far from the origin the expansion |a|^2 + |b|^2 - 2 a.b cancels badly.
+def rbf(x: Floats, centres: Floats, gamma: float) -> Floats:
+    """`exp(-gamma |x_i - centre_j|^2)`, for rows and centres that lie about the origin."""
+    xp = namespace(x)
+    # Without a floor, far pairs give subnormal numbers, which slow every later product.
+    kernel: Floats = xp.exp(xp.clip(_scaled_distances(x, centres, -float(gamma)), -40.0, 0.0))
+    return kernel
+
+
+def squared_distances(a: Floats, b: Floats) -> Floats:
+    """`|a_i - b_j|^2`. Rounding can carry a zero just below zero."""
+    return _scaled_distances(*_centred(a, b), 1.0)
+
+
+def _scaled_distances(a: Floats, b: Floats, factor: float) -> Floats:
+    """`factor * |a_i - b_j|^2`, expanded so that one matrix product does the work."""
+    distances: Floats = a @ (constant(b.T, a) * (-2 * factor))
+    distances += namespace(a).sum(a * a, axis=1, keepdims=True) * factor
+    distances += constant(np.vecdot(b, b, dtype=np.float64) * factor, a)
+    return distances
+
+
+def _centred(a: Floats, b: Floats) -> tuple[Floats, Floats]:
+    """Far from the origin, the expansion |a|^2 + |b|^2 - 2 a.b cancels badly."""
     origin = b.mean(axis=0)
-    left, right = _with_norms(a, origin, -2), _with_norms(b, origin, -1)
-    right *= float(factor)
-    right[:, :-2] *= -2
-    return left @ right.T
-
-
-def _with_norms(x: Floats, origin: Floats, norm_column: int) -> Floats:
-    """x - origin and two more columns: its squared lengths in the one named, and ones in the other."""
-    wide = np.empty((len(x), x.shape[1] + 2), np.result_type(x, origin))
-    x = np.subtract(x, origin, out=wide[:, :-2])
-    wide[:, -2:] = 1
-    wide[:, norm_column] = np.einsum("ij,ij->i", x, x)
-    return wide
+    return a - origin, b - origin
 
 
 def typical_gamma(x: Floats, weight: Floats) -> float:

@@ -1,12 +1,16 @@
 """What one wearer's own labels add to a model. It never leaves their gateway."""
 
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, field, replace
+from typing import Any
 
-from glocal.arrays import Floats
+import numpy as np
+
+from glocal.arrays import Floats, constant, namespace
 from glocal.features.windows import Windows
-from glocal.models.kernel import Heads
+from glocal.models.kernel import Heads, Model, V1Heads
+from glocal.models.scorer import ModelInfo, Scorer
 from glocal.models.storage import pack, unpack
+from glocal.signals.sensors import Sensors, place_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,17 +27,71 @@ class Correction:
     threshold: float = 0.0
     """The log odds at which this wearer's cue comes on."""
 
+    own: Model | None = None
+    """The model of this wearer's labels alone, if any sensor uses it."""
+
+    own_share: dict[str, float] = field(default_factory=dict)
+    """By sensor, how much of its score comes from `own`: 0 for none, 1 for all, and between for a blend."""
+
+    choices: dict[str, str] = field(default_factory=dict)
+    """By sensor, which model scores it and why, in words."""
+
     @property
     def active(self) -> bool:
-        return self.heads is not None or self.threshold != 0
+        return self.heads is not None or self.own is not None or self.threshold != 0
 
-    def apply(self, scores: Floats, windows: Windows) -> Floats:
-        """The model's scores, corrected wherever the wearer has labels for the working sensors."""
+    def share_of(self, sensor: str) -> float:
+        """A sensor that has no labels of its own follows another at its place."""
+        alike = (share for name, share in self.own_share.items() if place_of(name) == place_of(sensor))
+        return self.own_share.get(sensor, next(alike, 0.0))
+
+    def unscored(self, model: ModelInfo, sensors: Sensors) -> Sensors:
+        """Those of these sensors that neither the model nor the wearer's own has a head for."""
+        return tuple(name for name in sensors if not model.has_head_for(name) and not self.share_of(name))
+
+    def score(self, model: Scorer, windows: Windows) -> Floats:
+        """The wearer's scores: the model's, corrected, and mixed with those of their own model."""
+        if self.own is None:
+            return self._corrected(model, windows)
+        own_share = np.array([self.share_of(sensor) for sensor in windows.sensors])
+        given_share = (1 - own_share) * [model.info.has_head_for(sensor) for sensor in windows.sensors]
+        (given, given_weight), (own, own_weight) = (
+            _using(windows, given_share),
+            _using(windows, own_share),
+        )
+        xp = namespace(windows.features)
+        given_part = xp.where(given_weight > 0, given_weight * self._corrected(model, given), 0.0)
+        own_part = xp.where(own_weight > 0, own_weight * self.own.score(own), 0.0)
+        weight = given_weight + own_weight
+        scores: Floats = (given_part + own_part) / xp.where(weight > 0, weight, np.nan)
+        return scores
+
+    def _corrected(self, model: Scorer, windows: Windows) -> Floats:
+        scores = model.score(windows)
         return scores if self.heads is None else scores + self.heads.score(windows)
 
     def to_bytes(self) -> bytes:
         return pack(self)
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> Self:
-        return unpack(data, cls)
+    def from_bytes(cls, data: bytes) -> "Correction":
+        stored: Any = unpack(data, cls, _V1Correction)
+        if isinstance(stored, cls):
+            return stored
+        heads = Heads.from_v1(stored.heads) if stored.heads else None
+        return cls(stored.model_version, stored.reason, heads, stored.threshold)
+
+
+def _using(windows: Windows, share: Floats) -> tuple[Windows, Floats]:
+    """The windows with only the sensors that have a share, and the sum of the shares of those that work."""
+    xp = namespace(windows.features)
+    weight = xp.astype(windows.working, windows.features.dtype) * constant(share, windows.features)
+    return replace(windows, working=weight > 0), xp.sum(weight, axis=1)
+
+
+@dataclass(frozen=True)
+class _V1Correction:
+    model_version: str
+    reason: str
+    heads: V1Heads | None
+    threshold: float

@@ -5,19 +5,16 @@ from typing import Any, Final
 import msgspec
 import numpy as np
 import onnx
-from onnx import TensorProto
 from skl2onnx import convert_sklearn, update_registered_converter
 from skl2onnx.common.data_types import BooleanTensorType, FloatTensorType
 from sklearn.base import BaseEstimator
 
+from glocal.arrays import Bools, Floats
 from glocal.errors import GlocalError
-from glocal.features.windows import Windows
-from glocal.models.kernel import SENSOR_SETS, Model
+from glocal.models.kernel import Model
 from glocal.models.onnx_graph import Graph
-from glocal.models.runtime import FORMAT_KEY, INFO_KEY, load_onnx
+from glocal.models.runtime import DIGEST_KEY, FORMAT_KEY, INFO_KEY, UNSEALED, load_onnx, seal
 from glocal.models.scorer import MODEL_FORMAT
-from glocal.signals.samples import SENSOR_BITS
-from glocal.signals.sensors import V1_SENSORS
 
 # This pair loads in every onnxruntime from 1.17 on; onnx's own defaults are newer than the runtimes.
 IR_VERSION: Final = 8
@@ -34,62 +31,40 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
 def export_onnx(model: Model) -> bytes:
     """The file, once it has passed onnx's checker and agreed with the NumPy model."""
-    shape = [None, len(V1_SENSORS), model.method.features_per_sensor]
+    shape = [None, len(model.info.sensors), len(model.method.features)]
     inputs = [("features", FloatTensorType(shape)), ("working", BooleanTensorType(shape[:2]))]
     proto = convert_sklearn(_Estimator(model), "glocal", inputs, target_opset=OPSET)
     proto.ir_version = IR_VERSION
     for node in proto.graph.node:
         node.ClearField("name")
-    metadata = {FORMAT_KEY: str(MODEL_FORMAT), INFO_KEY: msgspec.json.encode(model.info).decode()}
-    onnx.helper.set_model_props(proto, metadata)
+        node.ClearField("domain")
+    info = msgspec.json.encode(model.info).decode()
+    onnx.helper.set_model_props(proto, {FORMAT_KEY: str(MODEL_FORMAT), INFO_KEY: info, DIGEST_KEY: UNSEALED})
     onnx.checker.check_model(proto, full_check=True)
-    data: bytes = proto.SerializeToString()
+    data = seal(proto.SerializeToString())
 
     probes = _probes(model)
-    if not np.allclose(load_onnx(data).score(probes), model.score(probes), atol=TOLERANCE, equal_nan=True):
+    scores = load_onnx(data).score_places(*probes)
+    if not np.allclose(scores, model.score_places(*probes), atol=TOLERANCE, equal_nan=True):
         raise GlocalError("The ONNX file does not give the model's scores. Upgrade skl2onnx and onnxruntime.")
     return data
 
 
-def _probes(model: Model) -> Windows:
-    """Windows at the heads' centres, with every set of working sensors."""
-    shape = (len(V1_SENSORS), model.method.features_per_sensor)
-    centres = np.zeros((max(len(head.machine.centres) for head in model.heads.members), *shape), np.float32)
-    for head in model.heads.members:
-        own = head.centres_as_features()[:, head.sensors]
-        centres[: len(own), head.sensors] = own
-    working = np.tile(SENSOR_SETS, (len(centres), 1))
-    features = centres.repeat(len(SENSOR_SETS), axis=0) * working[..., None]
-    return Windows(np.zeros(len(working)), features, working, np.zeros(len(working), np.int8))
+def _probes(model: Model) -> tuple[Floats, Bools]:
+    """Features at the heads' centres, with every set of working places."""
+    heads = model.heads
+    rows = max(len(head.centres) for head in heads.members)
+    centres = np.zeros((rows, len(heads.places), len(model.method.features)), np.float32)
+    for head in heads.members:
+        centres[: len(head.centres), [heads.places.index(place) for place in head.places]] = head.centres
+    return centres.repeat(len(heads.sets), axis=0), np.tile(heads.sets, (rows, 1))
 
 
 def _convert(scope: Any, operator: Any, container: Any) -> None:
-    """`Model.score` as plain operators. The runtime folds what depends on the centres alone as it loads."""
-    model: Model = operator.raw_operator.model
+    graph = Graph(container)
     features, working = (variable.full_name for variable in operator.inputs)
-    graph = Graph(container, "v")
-    constant, node = graph.constant, graph.node
-
-    def widened(value: Any) -> str:
-        return node("Cast", constant(value, np.float16), to=TensorProto.FLOAT)
-
-    columns = constant([1], np.int64)
-    features = node("Where", node("Unsqueeze", working, constant([2], np.int64)), features, constant(0))
-    scores = []
-    for head in model.heads.members:
-        x = node("Flatten", node("Gather", features, constant(head.sensors, np.int64), axis=1))
-        x = node("Mul", node("Sub", x, widened(head.shift)), widened(head.scale))
-        centres = widened(head.machine.centres.T)
-        norms = node("Add", node("ReduceSumSquare", x, axes=[1]), node("ReduceSumSquare", centres, axes=[0]))
-        distances = node("Sub", norms, node("MatMul", x, node("Add", centres, centres)))
-        kernel = node("Exp", node("Mul", distances, constant(-head.machine.kernel.gamma)))
-        scores.append(node("ReduceSum", node("Mul", kernel, constant(head.machine.alpha)), columns))
-
-    sets = node("MatMul", node("Cast", working, to=TensorProto.INT64), constant(SENSOR_BITS, np.int64))
-    mixed = node("Mul", node("Concat", *scores, axis=1), node("Gather", constant(model.heads.mix), sets))
-    bias = model.heads.mix @ [head.machine.bias for head in model.heads.members] - model.thresholds
-    terms = [node("ReduceSum", mixed, columns, keepdims=0), node("Gather", constant(bias), sets)]
-    node("Add", *terms, output=operator.outputs[0].full_name)
+    score = operator.raw_operator.model.score_places(graph.input(features), graph.input(working, np.bool_))
+    graph.node("Identity", score, output=operator.outputs[0].full_name)
 
 
 def _parse(scope: Any, model: _Estimator, inputs: list[Any], custom_parsers: Any = None) -> Any:

@@ -1,57 +1,51 @@
-"""The model in NumPy.
+"""The one description of a model. Its scoring is on the array API: NumPy runs it, and ONNX is traced from it.
 
-One model serves every set of working sensors. It is made of *heads*, each an LS-SVM on some of the sensors,
+One model serves every set of working sensors. It is made of *heads*, each an LS-SVM on one place or more,
 and a window's score is the mean of the heads that its working sensors can feed.
 """
 
-import hashlib
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Final, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from glocal.arrays import Bools, Floats
+from glocal.arrays import Bools, Floats, Ints, constant, namespace
 from glocal.features.windows import Windows
-from glocal.lssvm.kernels import Machine, chunks
-from glocal.methods import Method, method_of
-from glocal.models.scorer import CueRule, ModelInfo
-from glocal.models.storage import pack, unpack
-from glocal.signals.samples import SENSOR_BITS
-from glocal.signals.sensors import V1_SENSORS
+from glocal.lssvm.kernels import Machine, rbf
+from glocal.models.scorer import MODEL_FORMAT, CueRule, ModelInfo
+from glocal.models.sides import mean_over_sides
+from glocal.models.storage import pack, unpack, version_of
+from glocal.signals.sensors import V1_SENSORS, in_order
 
-SENSOR_SETS: Final[Bools] = (np.arange(1 << len(V1_SENSORS))[:, None] & SENSOR_BITS) > 0
-"""Row `working @ SENSOR_BITS` of this table is `working`."""
+if TYPE_CHECKING:
+    from glocal.methods import Method
 
 
 @dataclass(frozen=True, eq=False)
 class Head:
-    sensors: tuple[int, ...]
-    """Places in `V1_SENSORS`."""
-
+    places: tuple[str, ...]
     shift: Floats
     scale: Floats
     machine: Machine
-    """It takes `(features - shift) * scale`, its sensors side by side. Its centres are float16 numbers."""
+    """It takes `(features - shift) * scale`, its places side by side. Its centres are float16 numbers."""
 
-    def centres_as_features(self) -> Floats:
-        """(centres, 3, k), as windows hold them: 0 for the other sensors."""
-        own = self.machine.centres / self.scale.astype(np.float64) + self.shift
-        features = np.zeros((len(own), len(V1_SENSORS), len(self.shift) // len(self.sensors)))
-        features[:, self.sensors] = own.reshape(len(own), len(self.sensors), -1)
-        return features
+    def score(self, x: Floats) -> Floats:
+        """(n, 1), from the features of its places side by side."""
+        x = x - constant(self.shift, x)
+        if (self.scale != 1).any():
+            x = x * constant(self.scale, x)
+        kernel = rbf(x, self.machine.centres, self.machine.kernel.gamma)
+        # A matrix product with one column would round differently in a batch and in a live stream.
+        terms = kernel * constant(self.machine.alpha, x)
+        scores: Floats = namespace(x).sum(terms, axis=1, keepdims=True) + float(self.machine.bias)
+        return scores
 
-
-def columns_of(features: Floats, sensors: tuple[int, ...]) -> Floats:
-    """The features (n, 3, k) of some sensors, side by side."""
-    return features[:, sensors].reshape(len(features), len(sensors) * features.shape[2])
-
-
-def mixing(heads: list[tuple[int, ...]]) -> Floats:
-    """The weight of each head for each of `SENSOR_SETS`: equal among the widest that the set can feed."""
-    width = np.column_stack([SENSOR_SETS[:, sensors].all(axis=1) * len(sensors) for sensors in heads])
-    used = (width > 0) & (width == width.max(axis=1, keepdims=True))
-    return np.asarray(used / used.sum(axis=1, keepdims=True).clip(min=1), np.float32)
+    @property
+    def centres(self) -> Floats:
+        """As features: (centres, places, k)."""
+        centres: Floats = self.machine.centres / self.scale.astype(np.float64) + self.shift
+        return centres.reshape(len(centres), len(self.places), -1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,40 +53,51 @@ class Heads:
     members: tuple[Head, ...]
 
     @cached_property
+    def places(self) -> tuple[str, ...]:
+        return in_order(place for head in self.members for place in head.places)
+
+    @cached_property
+    def sets(self) -> Bools:
+        """Every set of these places. Row `set_numbers(working)` is `working`."""
+        return (np.arange(2 ** len(self.places))[:, None] & 2 ** np.arange(len(self.places))) > 0
+
+    @cached_property
     def mix(self) -> Floats:
-        return mixing([head.sensors for head in self.members])
+        """The weight of each head for each of `sets`: equal among the widest that the set can feed."""
+        needs = np.array([np.isin(self.places, head.places) for head in self.members])
+        width = (self.sets[:, None] >= needs).all(axis=2) * needs.sum(axis=1)
+        used = (width > 0) & (width == width.max(axis=1, keepdims=True))
+        return np.asarray(used / used.sum(axis=1, keepdims=True).clip(min=1), np.float32)
+
+    def set_numbers(self, working: Bools) -> Ints:
+        xp = namespace(working)
+        bits = xp.asarray(2 ** np.arange(len(self.places)), dtype=xp.int64)
+        numbers: Ints = xp.sum(xp.astype(working, xp.int64) * bits, axis=1)
+        return numbers
 
     def score(self, windows: Windows) -> Floats:
         """0 where no head can be fed."""
-        by_square, by_feature, constant, alpha, bias = self._side_by_side
-        sets = windows.working @ SENSOR_BITS
-        scores = bias[sets]
-        for rows in chunks(len(sets), len(constant)):
-            x = windows.features[rows].reshape(-1, len(by_feature)).astype(np.float64)
-            scores[rows] += np.vecdot(
-                np.exp((x * x) @ by_square + x @ by_feature + constant), alpha[sets[rows]]
+        return mean_over_sides(self.score_places, windows, self.places)
+
+    def score_places(self, features: Floats, working: Bools) -> Floats:
+        xp = namespace(features)
+        features = xp.where(xp.expand_dims(working, axis=2), features, 0.0)
+        if xp is np:  # large coefficients of opposite sign cancel
+            features = features.astype(np.float64)
+        by_place = {place: features[:, column, :] for column, place in enumerate(self.places)}
+        scores = [head.score(xp.concat([by_place[p] for p in head.places], axis=1)) for head in self.members]
+        mix = xp.take(constant(self.mix, features), self.set_numbers(working), axis=0)
+        mixed: Floats = xp.sum(xp.concat(scores, axis=1) * mix, axis=1)
+        return mixed
+
+    @classmethod
+    def from_v1(cls, stored: "V1Heads") -> "Heads":
+        return cls(
+            tuple(
+                Head(tuple(V1_SENSORS[slot] for slot in head.sensors), head.shift, head.scale, head.machine)
+                for head in stored.members
             )
-        return scores
-
-    @cached_property
-    def _side_by_side(self) -> tuple[Floats, ...]:
-        """Every centre's exponent as a polynomial in the features, and each set's alpha and bias.
-
-        One window through each head in turn costs three times as much, and a gateway does that all day.
-        """
-        weights, centres = [], []
-        for head in self.members:
-            centre = head.centres_as_features()
-            weight = np.zeros_like(centre)
-            by_column = head.machine.kernel.gamma * head.scale.astype(np.float64) ** 2
-            weight[:, head.sensors] = by_column.reshape(len(head.sensors), -1)
-            weights.append(weight.reshape(len(centre), -1))
-            centres.append(centre.reshape(len(centre), -1))
-        w, c = np.concatenate(weights).T, np.concatenate(centres).T
-        machines = [head.machine for head in self.members]
-        alpha = np.hstack([np.outer(mix, one.alpha) for mix, one in zip(self.mix.T, machines, strict=True)])
-        bias = (self.mix @ [one.bias for one in machines]).astype(np.float32)
-        return -w, 2 * w * c, -(w * c * c).sum(axis=0), alpha, bias
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,26 +105,64 @@ class Model:
     feature_set: str
     heads: Heads
     thresholds: Floats
-    """Taken off the score, for each of `SENSOR_SETS`. NaN for a set that feeds no head."""
+    """Taken off the score, for each of the heads' `sets`. NaN for a set that feeds no head."""
 
     cue: CueRule
+    v1_version: str | None = None
+    """The version of a model that was stored in format 1, by which its correction knows it."""
 
     @cached_property
     def info(self) -> ModelInfo:
-        version = hashlib.sha256(self.to_bytes()).hexdigest()[:12]
-        sensors = sorted({sensor for head in self.heads.members for sensor in head.sensors})
-        return ModelInfo(version, self.feature_set, tuple(V1_SENSORS[sensor] for sensor in sensors), self.cue)
+        version, format_ = (self.v1_version, 1) if self.v1_version else (version_of(pack(self)), MODEL_FORMAT)
+        return ModelInfo(version, self.feature_set, self.heads.places, self.cue, format_)
 
     @property
-    def method(self) -> Method:
+    def method(self) -> "Method":
+        from glocal.methods import method_of  # methods make models, and so import this module
+
         return method_of(self.feature_set)
 
     def score(self, windows: Windows) -> Floats:
-        return self.heads.score(windows) - self.thresholds[windows.working @ SENSOR_BITS]
+        return mean_over_sides(self.score_places, windows, self.heads.places)
+
+    def score_places(self, features: Floats, working: Bools) -> Floats:
+        """From features (n, places, k) and working flags (n, places), in the order of `info.sensors`."""
+        scores = self.heads.score_places(features, working)
+        sets = self.heads.set_numbers(working)
+        lowered: Floats = scores - namespace(scores).take(constant(self.thresholds, scores), sets, axis=0)
+        return lowered
 
     def to_bytes(self) -> bytes:
         return pack(self)
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> Self:
-        return unpack(data, cls)
+    def from_bytes(cls, data: bytes) -> "Model":
+        stored: Any = unpack(data, cls, _V1Model)
+        if isinstance(stored, cls):
+            return stored
+        heads = Heads.from_v1(stored.heads)
+        sets = heads.sets @ [2 ** V1_SENSORS.index(place) for place in heads.places]
+        return cls(stored.feature_set, heads, stored.thresholds[sets], stored.cue, version_of(data))
+
+
+@dataclass(frozen=True)
+class _V1Head:
+    sensors: tuple[int, ...]
+    shift: Floats
+    scale: Floats
+    machine: Machine
+
+
+@dataclass(frozen=True)
+class V1Heads:
+    """Heads as format 1 stored them, which numbered the places in `V1_SENSORS`."""
+
+    members: tuple[_V1Head, ...]
+
+
+@dataclass(frozen=True)
+class _V1Model:
+    feature_set: str
+    heads: V1Heads
+    thresholds: Floats
+    cue: CueRule

@@ -1,14 +1,17 @@
 """What detection needs of a model, whichever way it is computed."""
 
-from typing import Annotated, Final, Protocol
+from typing import TYPE_CHECKING, Annotated, Final, Protocol
 
 import msgspec
 
 from glocal.arrays import Floats
 from glocal.features.windows import Windows
-from glocal.methods import Method
+from glocal.signals.sensors import place_of
 
-MODEL_FORMAT: Final = 1
+if TYPE_CHECKING:
+    from glocal.methods import Method
+
+MODEL_FORMAT: Final = 2
 
 
 Chance = Annotated[float, msgspec.Meta(gt=0, lt=1)]
@@ -37,7 +40,14 @@ class ModelInfo(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     feature_set: str
     sensors: tuple[str, ...]
+    """The places that it has heads for. Both sides share one."""
+
     cue: CueRule
+    format: int = 1
+    """A model of format 1 has no digest, and knows nothing of everyday life."""
+
+    def has_head_for(self, sensor: str) -> bool:
+        return place_of(sensor) in self.sensors
 
 
 class Scorer(Protocol):
@@ -45,7 +55,7 @@ class Scorer(Protocol):
     def info(self) -> ModelInfo: ...
 
     @property
-    def method(self) -> Method: ...
+    def method(self) -> "Method": ...
 
     def score(self, windows: Windows) -> Floats:
         """Each window's score, higher for a freeze. NaN where none of the model's sensors works."""

@@ -1,1 +1,1 @@
-"""From labelled windows to support vectors, and from support vectors to models."""
+"""Moved to `glocal.methods`. What is left here goes as soon as its last users have moved."""

@@ -1,29 +1,3 @@
-"""All that a gateway shares of its wearer."""
+from glocal.methods.contribution import MAX_TOTAL_COUNT, Contribution
 
-from dataclasses import dataclass
-from typing import ClassVar, Final
-
-from glocal.arrays import Bools, Floats, Ints
-from glocal.signals.tables import SensorTable
-
-MAX_TOTAL_COUNT: Final = 16_384
-"""A gateway with more windows scales its counts down to this, so a larger sum is a fault."""
-
-
-@dataclass(frozen=True, eq=False)
-class Contribution(SensorTable):
-    """One row a support vector."""
-
-    BY_SENSOR: ClassVar = {"features": 0, "working": False}
-
-    features: Floats
-    """(m, sensors, features per sensor) float32 or the wire's type; 0 where a sensor is not working."""
-
-    working: Bools
-    """(m, sensors)"""
-
-    label: Ints
-    """(m,) int8: `FREEZE`, `NO_FREEZE` or `EVERYDAY`."""
-
-    count: Ints
-    """(m,) roughly how many windows the vector stands for."""
+__all__ = ["MAX_TOTAL_COUNT", "Contribution"]

@@ -1,3 +1,4 @@
+import itertools
 from dataclasses import replace
 
 import numpy as np
@@ -7,13 +8,12 @@ import pytest
 from glocal.errors import InputError
 from glocal.features.stream import labelled_windows
 from glocal.methods import DEFAULT, METHODS
+from glocal.methods.fleet import train_fleet
 from glocal.models.export import export_onnx
-from glocal.models.kernel import SENSOR_SETS, Model
-from glocal.models.runtime import FORMAT_KEY, INFO_KEY, load_onnx, read_onnx, write_onnx
+from glocal.models.kernel import Model
+from glocal.models.runtime import FORMAT_KEY, INFO_KEY, load_onnx, read_onnx, seal, write_onnx
 from glocal.recordings import find_recordings
 from glocal.signals.resampling import resample
-from glocal.training.local import contribute
-from glocal.training.pool import train_pool
 from tests.wearers import fleet_model, windows_of
 
 
@@ -28,14 +28,14 @@ def test_onnx_agrees_with_numpy_on_every_real_window(data_dir, method):
         recording.name: labelled_windows(resample(recording.chunks(), recording.rate_hz), method)
         for recording in find_recordings([data_dir / "daphnet"])
     }
-    model = train_pool({name: contribute(own, method) for name, own in windows.items()}, method).model
+    model = train_fleet({name: method.summarise(own) for name, own in windows.items()}, method).fleet.model
     runtime = load_onnx(export_onnx(model))
     assert runtime.info == model.info
     for own in windows.values():
         np.testing.assert_allclose(runtime.score(own), model.score(own), atol=1e-3)
 
 
-@pytest.mark.parametrize("working", SENSOR_SETS)
+@pytest.mark.parametrize("working", np.array(list(itertools.product([False, True], repeat=3))))
 def test_what_a_masked_sensor_holds_never_reaches_the_score(file, working):
     windows = windows_of(9)
     masked = replace(windows, working=np.tile(working, (len(windows), 1)))
@@ -58,7 +58,7 @@ def with_metadata(file, key, change):
     proto = onnx.load_from_string(file)
     metadata = {entry.key: entry.value for entry in proto.metadata_props}
     onnx.helper.set_model_props(proto, metadata | {key: change(metadata[key])})
-    return proto.SerializeToString()
+    return seal(proto.SerializeToString())
 
 
 def with_external_data(file):
@@ -75,7 +75,7 @@ def with_external_data(file):
         (lambda file: b"time_s,ankle_x_g\n", "not a Glocal model"),
         (lambda file: file * 5, "at most"),
         (with_external_data, "other files"),
-        (lambda file: with_metadata(file, FORMAT_KEY, lambda _: "2"), "Upgrade"),
+        (lambda file: with_metadata(file, FORMAT_KEY, lambda _: "3"), "Upgrade"),
         (lambda file: with_metadata(file, INFO_KEY, lambda s: s.replace(DEFAULT.feature_set, "x-9")), "x-9"),
         (
             lambda file: with_metadata(file, INFO_KEY, lambda s: s.replace('"start":0.', '"start":9.')),
@@ -99,6 +99,6 @@ def test_a_model_never_overwrites_a_recording(tmp_path, file):
 def test_a_stored_model_that_is_newer_or_damaged_is_refused():
     data = fleet_model().to_bytes()
     with pytest.raises(InputError, match="Upgrade"):
-        Model.from_bytes(data[:1] + b"\x02" + data[2:])
+        Model.from_bytes(data[:1] + b"\x03" + data[2:])
     with pytest.raises(InputError, match="damaged"):
         Model.from_bytes(data[:-100])

@@ -4,19 +4,20 @@ The limits lie between what honest patients of two cohorts reach and what faulty
 Most comparisons are with the fleet's median, so they take a majority to be sound.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
 
-from glocal.arrays import Floats
+from glocal.arrays import Floats, Ints
 from glocal.detection.quality import auc
 from glocal.features.spectral import is_noise
 from glocal.lssvm.kernels import squared_distances
+from glocal.methods.contribution import MAX_TOTAL_COUNT, Contribution
+from glocal.methods.default.fitting import fit_freeze_heads, weighed_pool
+from glocal.methods.method import Screening
+from glocal.methods.pool import Pool, head_inputs, mean_of_heads
 from glocal.signals.samples import FREEZE
-from glocal.signals.sensors import V1_SENSORS
-from glocal.training.contribution import MAX_TOTAL_COUNT, Contribution
-from glocal.training.votes import Votes
 
 MIN_GATEWAYS = 4
 REFERENCES = 7
@@ -36,6 +37,20 @@ CHANCE_AUC = 0.7
 MIN_VECTORS_A_CLASS = 4
 
 
+def screen(pool: Mapping[str, Contribution], sites: Mapping[str, str], trusted: Collection[str]) -> Screening:
+    suspects = {name: why for name, why in find_implausible(pool).items() if name not in trusted}
+    for _ in range(2):
+        names = [name for name in pool if name not in suspects]
+        if len(names) < MIN_GATEWAYS:
+            break
+        votes = weighed_pool([pool[name] for name in names])
+        found = find_disagreeing(names, votes, mean_of_heads(fit_freeze_heads(votes)[1]))
+        if not (found := {name: why for name, why in found.items() if name not in trusted}):
+            break
+        suspects |= found
+    return Screening(suspects)
+
+
 def find_implausible(pool: Mapping[str, Contribution]) -> dict[str, str]:
     """Those with counts that no gateway sends, or with movement unlike anyone else's."""
     suspects = {
@@ -43,16 +58,17 @@ def find_implausible(pool: Mapping[str, Contribution]) -> dict[str, str]:
         for name, vectors in pool.items()
         if (total := int(vectors.count.sum())) > MAX_TOTAL_COUNT
     }
-    for place, sensor in enumerate(V1_SENSORS):
-        names = [
-            name for name, vectors in pool.items() if name not in suspects and vectors.working[:, place].any()
-        ]
+    for sensor in Pool.of(list(pool.values())).places:
+        rows = {
+            name: head_inputs(vectors, (sensor,)) for name, vectors in pool.items() if name not in suspects
+        }
+        names = [name for name in rows if len(rows[name][1])]
         for name in names:
-            if is_noise(pool[name].features[pool[name].working[:, place], place]).all():
+            if is_noise(rows[name][0]).all():
                 suspects[name] = f"its {sensor} signal is all noise: check that sensor and its cable"
         if len(names := [name for name in names if name not in suspects]) < MIN_GATEWAYS:
             continue
-        distances = _distances_to_fleet([pool[name] for name in names], place)
+        distances = _distances_to_fleet([(rows[name][0], pool[name].count[rows[name][1]]) for name in names])
         usual = np.maximum(np.median(distances, axis=0), USUAL_DISTANCE)
         for name, ratios in zip(names, distances / usual, strict=True):
             if ratios[0] > FAR or (ratios > APART).all():
@@ -63,7 +79,7 @@ def find_implausible(pool: Mapping[str, Contribution]) -> dict[str, str]:
     return suspects
 
 
-def find_disagreeing(names: Sequence[str], votes: Votes, held_out: Floats) -> dict[str, str]:
+def find_disagreeing(names: Sequence[str], votes: Pool, held_out: Floats) -> dict[str, str]:
     """Those whose labels go against the other gateways' model or, if there are none, have no bearing on it.
 
     Reversed labels drag down everyone else's agreement, so the rest are judged once those are gone.
@@ -71,7 +87,8 @@ def find_disagreeing(names: Sequence[str], votes: Votes, held_out: Floats) -> di
     if len(names) < MIN_GATEWAYS:
         return {}
     agreement, fewest = np.full(len(names), np.nan), np.zeros(len(names))
-    scored, held_out = votes[~np.isnan(held_out)], held_out[~np.isnan(held_out)]
+    seen = ~np.isnan(held_out)
+    scored, held_out = Pool((), votes.gateway[seen], votes.label[seen], votes.weight[seen]), held_out[seen]
     for gateway, (start, stop) in enumerate(
         pairwise(np.searchsorted(scored.gateway, np.arange(len(names) + 1)))
     ):
@@ -102,23 +119,19 @@ def find_disagreeing(names: Sequence[str], votes: Votes, held_out: Floats) -> di
     }
 
 
-def _distances_to_fleet(pool: Sequence[Contribution], sensor: int) -> Floats:
+def _distances_to_fleet(pool: Sequence[tuple[Floats, Ints]]) -> Floats:
     """Mean distances to the nearest vector, from each gateway to another and back: the median over a few."""
-    own = [vectors[vectors.working[:, sensor]] for vectors in pool[:: -(-len(pool) // (4 * REFERENCES))]]
     # A gateway with few vectors covers little of how people move, and makes a poor reference.
-    references = sorted(own, key=len, reverse=True)[:REFERENCES]
-    theirs = Contribution.concatenate(references)
-    their_x, starts = (
-        theirs.features[:, sensor].astype(np.float32),
-        np.cumsum([0, *map(len, references[:-1])]),
-    )
-    their_totals = np.add.reduceat(theirs.count, starts)
+    some = pool[:: -(-len(pool) // (4 * REFERENCES))]
+    xs, counts = zip(*sorted(some, key=lambda own: -len(own[0]))[:REFERENCES], strict=True)
+    their_x, their_count = np.concatenate(xs, dtype=np.float32), np.concatenate(counts)
+    starts = np.cumsum([0, *map(len, xs[:-1])])
+    their_totals = np.add.reduceat(their_count, starts)
     distances = []
-    for vectors in pool:
-        rows = vectors.working[:, sensor]
-        apart = np.sqrt(squared_distances(vectors.features[rows, sensor].astype(np.float32), their_x).clip(0))
-        there = vectors.count[rows] @ np.minimum.reduceat(apart, starts, axis=1) / vectors.count[rows].sum()
-        back = np.add.reduceat(theirs.count * apart.min(axis=0), starts) / their_totals
+    for x, count in pool:
+        apart = np.sqrt(squared_distances(x.astype(np.float32), their_x).clip(0))
+        there = count @ np.minimum.reduceat(apart, starts, axis=1) / count.sum()
+        back = np.add.reduceat(their_count * apart.min(axis=0), starts) / their_totals
         distances.append([there, back])
     # A reference is at no distance from itself, which the upper median passes over.
     return np.asarray(np.quantile(distances, 0.5, axis=2, method="higher"))

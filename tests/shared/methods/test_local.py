@@ -6,9 +6,8 @@ from scipy.spatial.distance import cdist
 
 from glocal.features.windows import Windows
 from glocal.methods import DEFAULT, METHODS, PAPER
+from glocal.methods.contribution import MAX_TOTAL_COUNT
 from glocal.signals.samples import FREEZE, NO_FREEZE
-from glocal.training.contribution import MAX_TOTAL_COUNT
-from glocal.training.local import contribute, local_model
 from glocal.wire.vectors import pack_contribution
 from tests.wearers import assert_same, auc_on, vectors_of, windows_of
 
@@ -31,31 +30,29 @@ def test_counts_are_coarse_and_account_for_most_windows():
 
 
 def test_a_long_store_stays_within_every_limit():
-    vectors = contribute(
-        Windows.concatenate(windows_of(seed) for seed in range(5) for _ in range(8)), DEFAULT
-    )
+    vectors = DEFAULT.summarise(Windows.concatenate(windows_of(seed) for seed in range(5) for _ in range(8)))
     assert MAX_TOTAL_COUNT / 2 < vectors.count.sum() <= MAX_TOTAL_COUNT
     assert len(pack_contribution(vectors, DEFAULT)) < 15_500
 
 
 @each_method
 def test_the_same_windows_give_the_same_vectors(method):
-    assert_same(contribute(windows_of(1, method), method), vectors_of(1, method))
+    assert_same(method.summarise(windows_of(1, method)), vectors_of(1, method))
 
 
 @each_method
 @pytest.mark.parametrize("label", [NO_FREEZE, FREEZE])
 def test_a_wearer_with_one_class_contributes_but_has_no_model(method, label):
     windows = windows_of(2, method)
-    vectors = contribute(windows[windows.label == label], method)
+    vectors = method.summarise(windows[windows.label == label])
     assert set(vectors.label) == {label}
-    assert local_model(vectors, method) is None
+    assert method.local_model(vectors) is None
 
 
 @each_method
 @pytest.mark.parametrize("count", [0, 1, 2, 4, 5, 9, 30])
 def test_very_few_windows_give_few_vectors_or_none(method, count):
-    vectors = contribute(windows_of(2, method)[:count], method)
+    vectors = method.summarise(windows_of(2, method)[:count])
     assert (len(vectors) > 0) == (count >= method.min_count)
     assert vectors.count.sum() <= count
     assert np.isfinite(vectors.features).all()
@@ -64,15 +61,15 @@ def test_very_few_windows_give_few_vectors_or_none(method, count):
 def test_one_short_freeze_in_a_long_visit_is_not_lost():
     windows = windows_of(3)
     dropped = np.flatnonzero(windows.label == FREEZE)[6:]
-    assert FREEZE in contribute(windows[np.delete(np.arange(len(windows)), dropped)], DEFAULT).label
+    assert FREEZE in DEFAULT.summarise(windows[np.delete(np.arange(len(windows)), dropped)]).label
 
 
 def test_a_dead_sensor_is_never_averaged_with_a_working_one():
     windows = windows_of(4)
     working = windows.working.copy()
     working[::2, 1] = False
-    vectors = contribute(
-        replace(windows, features=windows.features * working[..., None], working=working), DEFAULT
+    vectors = DEFAULT.summarise(
+        replace(windows, features=windows.features * working[..., None], working=working)
     )
     assert 0.3 < vectors.working[:, 1].mean() < 0.7
     assert not vectors.features[~vectors.working].any()
@@ -82,5 +79,5 @@ def test_a_dead_sensor_is_never_averaged_with_a_working_one():
 @each_method
 def test_the_local_model_finds_the_wearers_later_freezes(method):
     windows = windows_of(5, method)
-    model = local_model(contribute(windows[: len(windows) * 2 // 3], method), method)
+    model = method.local_model(method.summarise(windows[: len(windows) * 2 // 3]))
     assert auc_on(model, windows[len(windows) * 2 // 3 :]) > 0.8

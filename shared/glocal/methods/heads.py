@@ -12,6 +12,7 @@ from glocal.lssvm.sampling import bounded_sample
 from glocal.lssvm.selection import select_forward
 from glocal.lssvm.tuning import tune
 from glocal.models.kernel import Head
+from glocal.signals.samples import FREEZE
 
 SAMPLE_ROWS = 4096
 """What is only estimated (scales, centres, validation fits) is estimated from this many rows."""
@@ -51,7 +52,7 @@ class Recipe:
     """Each centre is the mean of up to this many examples, so that the model repeats no one's vector."""
 
 
-def fit_head(sensors: tuple[int, ...], examples: Examples, recipe: Recipe) -> tuple[Head, Floats]:
+def fit_head(places: tuple[str, ...], examples: Examples, recipe: Recipe) -> tuple[Head, Floats]:
     """The head, and each example's score from a fit without its fold (NaN if there is only one fold)."""
     sample = examples.sample()
     shift = _to_float16(sample.x.mean(axis=0))  # float32 distances cancel badly far from the origin
@@ -75,11 +76,11 @@ def fit_head(sensors: tuple[int, ...], examples: Examples, recipe: Recipe) -> tu
     for fold in np.unique(examples.fold):
         if len(others := sample[sample.fold != fold]):
             held_out[examples.fold == fold] = fit(others).decide(examples.x[examples.fold == fold])
-    return Head(sensors, shift, scale, fit(examples)), held_out
+    return Head(places, shift, scale, fit(examples)), held_out
 
 
 def signs(label: Ints) -> Floats:
-    return 2.0 * label - 1
+    return np.where(label == FREEZE, 1.0, -1.0)
 
 
 def _blended(centres: Floats, x: Floats, count: int) -> Floats:

@@ -1,0 +1,77 @@
+"""From support vectors to a model: a head for each place, and a threshold for each set of places."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from glocal.arrays import Floats
+from glocal.features.spectral import SPECTRAL
+from glocal.lssvm.sampling import balanced
+from glocal.methods.contribution import Contribution
+from glocal.methods.heads import Recipe
+from glocal.methods.pool import Fit, Pool, fit_heads, mean_of_heads
+from glocal.models.kernel import Heads, Model
+from glocal.models.scorer import CueRule
+from glocal.signals.samples import EVERYDAY, NO_FREEZE
+
+# Averages are cleaner than the windows that the model will score, so validation on them picks too large a C
+# (it cost 0.015 AUC on both cohorts). The width follows the pool's spread, and C stays as it is.
+RECIPE = Recipe(48, lambda y, weight: balanced(y, weight) / weight.sum(), fixed=(0.2, 1500.0), blend=8)
+CUE = CueRule(gain=2.0, start=0.05, stop=0.15, release=1.5)
+
+TEMPERING = 0.6
+"""A gateway's say in a class grows as this power of its windows, since they repeat one another."""
+
+MAX_SAY = 4.0
+"""No gateway has more than this many times the median gateway's say in a class."""
+
+NEEDLESS_SHARE = 0.12
+"""The threshold lets through this share of unseen gateways' non-frozen windows, before the cue's filter."""
+
+USUAL_THRESHOLD = 0.05
+USUAL_THRESHOLD_GATEWAYS = 6
+"""A small pool says little, so the usual threshold counts as much as this many gateways."""
+
+
+def fit(members: Sequence[Contribution], say: Floats | None = None) -> Fit:
+    pool = weighed_pool(members, say)
+    heads, held_out = fit_freeze_heads(pool)
+    thresholds = np.array([_threshold(pool, held_out, mix) for mix in heads.mix], np.float32)
+    return Fit(Model(SPECTRAL.name, heads, thresholds, CUE), pool, mean_of_heads(held_out))
+
+
+def fit_freeze_heads(pool: Pool) -> tuple[Heads, Floats]:
+    """The heads that tell a freeze from the rest of a trial, and the held-out scores (vectors, heads)."""
+    trials = replace(pool, weight=pool.weight * (pool.label != EVERYDAY))
+    return fit_heads(trials, [(place,) for place in pool.places], RECIPE)
+
+
+def shortfall(members: Collection[Contribution]) -> str | None:
+    return None
+
+
+def weighed_pool(members: Sequence[Contribution], say: Floats | None = None) -> Pool:
+    pool = Pool.of(members)
+    for label in np.unique(pool.label):
+        rows = pool.label == label
+        gateway = np.unique(pool.gateway[rows], return_inverse=True)[1]
+        windows = np.bincount(gateway, pool.weight[rows])
+        tempered = windows**TEMPERING
+        pool.weight[rows] *= (np.minimum(tempered, MAX_SAY * np.median(tempered)) / windows)[gateway]
+    return pool if say is None else replace(pool, weight=pool.weight * say[pool.gateway])
+
+
+def _threshold(pool: Pool, held_out: Floats, mix: Floats) -> float:
+    """For one set of places, from the held-out scores of the non-frozen vectors that have them all."""
+    if not mix.any():
+        return np.nan
+    scores = held_out[:, mix > 0] @ mix[mix > 0]
+    rows = (pool.label == NO_FREEZE) & ~np.isnan(scores)
+    gateways = len(np.unique(pool.gateway[rows]))
+    if gateways < 3:
+        return USUAL_THRESHOLD
+    found = np.quantile(scores[rows], 1 - NEEDLESS_SHARE, weights=pool.weight[rows], method="inverted_cdf")
+    # Where most labelled time is rest, that share would cue through ordinary walking.
+    step = np.clip(found - USUAL_THRESHOLD, -0.3, 0.5)
+    return float(USUAL_THRESHOLD + step * gateways / (gateways + USUAL_THRESHOLD_GATEWAYS))
