@@ -1,25 +1,61 @@
 """Telling a working sensor from one that is missing, dead or saturated."""
 
-import numpy as np
+from typing import Final
 
 from glocal.arrays import Bools, Floats
+from glocal.features.portable import constant, namespace, sum_of_axes
 
-FROZEN_SHARE = 1e-5
-"""A sensor whose squared size varies by less than this in half a second is repeating its last reading."""
+LIMIT_G: Final = 64.0
+"""Beyond any wearable's range. Readings are held within it, so that a wild one cannot overflow."""
 
-WEIGHTLESS_G = 0.25
-"""A body is never in free fall for half a second, so a sensor that reads less for that long is dead."""
+_MISSING_G = 2 * LIMIT_G  # more than three axes within the limit can add up to
+_MISSING_G2 = constant(_MISSING_G**2)
 
-RAIL_G = 1.9
-"""Ranges start at 2 g. A heel strike reaches that for an instant; a saturated axis stays there."""
+# A sensor that drops out writes zeros.
+_DROPPED_G2 = constant(0)
 
+# A body is never in free fall for half a second, so a sensor that reads under 0.25 g for that long is dead.
+_WEIGHTLESS_G2 = constant(0.25**2)
+
+# A sensor whose squared size varies by less than this factor in half a second is repeating its last reading.
+_STUCK = constant(1 + 1e-5)
+
+# Ranges start at 2 g. A heel strike reaches that for an instant; a saturated axis stays there.
+_RAIL_G2 = constant(1.9**2)
 _BELOW_RAIL = 2  # a sound hop has more samples than this below the rail
+
+
+def cleaned(accel_g: Floats) -> Floats:
+    """Readings within the limit, and a number beyond it in place of NaN, which runtimes treat unalike."""
+    xp = namespace(accel_g)
+    limited_g = xp.minimum(xp.maximum(accel_g, -LIMIT_G), LIMIT_G)
+    clean_g: Floats = xp.where(xp.isnan(accel_g), _MISSING_G, limited_g)
+    return clean_g
+
+
+def is_sound(hop_g: Floats) -> Bools:
+    """Whether a sensor worked throughout a hop, from its `cleaned` readings (..., axes, samples)."""
+    xp = namespace(hop_g)
+    size_g2 = xp.sort(sum_of_axes(hop_g * hop_g), stable=False)
+    least, low, most = size_g2[..., 0, 0], size_g2[..., 0, _BELOW_RAIL], size_g2[..., 0, -1]
+    present = (least > _DROPPED_G2) & (most < _MISSING_G2)
+    sound: Bools = present & (most > _WEIGHTLESS_G2) & (most > least * _STUCK) & (low < _RAIL_G2)
+    return sound
 
 
 def sound_hops(accel_g: Floats) -> Bools:
     """Whether each sensor worked throughout each hop: (sensors, axes, hops, samples) to (sensors, hops)."""
-    size_g2 = np.einsum("sahn,sahn->shn", accel_g, accel_g)
-    size_g2.sort()  # NaN, from a missing value, comes last
-    least, most = size_g2[..., 0], size_g2[..., -1]
-    present = (least > 0) & (most > WEIGHTLESS_G**2)  # a sensor that drops out writes zeros
-    return np.asarray(present & (most > least * (1 + FROZEN_SHARE)) & (size_g2[..., _BELOW_RAIL] < RAIL_G**2))
+    return is_sound(cleaned(accel_g.transpose(0, 2, 1, 3)))
+
+
+def count_streaks(sound: Bools, streak: Floats) -> Floats:
+    """The sound hops in a row up to each hop (n, sensors), going on from each sensor's `streak` before."""
+    xp, count = namespace(sound), sound.shape[0]
+    hops = xp.arange(1, count + 1, dtype=xp.float32)[:, None]
+    last_fault = xp.where(sound, -streak, hops)
+    # A running maximum, which the array API lacks. Each pass doubles how far back it has looked.
+    for back in (2**power for power in range((count - 1).bit_length())):
+        reached = xp.maximum(last_fault[back:, :], last_fault[:-back, :])
+        last_fault = xp.concat([last_fault[:back, :], reached])
+    streaks: Floats = hops - last_fault
+    return streaks

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol, TypeAlias
 
-from glocal.arrays import Floats, Ints
+from glocal.arrays import Floats
 from glocal.features.windows import WINDOW_S
 
-Describe: TypeAlias = Callable[[Floats, Ints, Floats], tuple[Floats, Floats]]
+Memory: TypeAlias = tuple[Floats, ...]
+Describe: TypeAlias = Callable[[Floats, Floats, Memory], tuple[Floats, Memory]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,11 +24,11 @@ class FeatureSet:
     """`features, memory = describe(window_g, age, memory)`, for n windows that are a hop apart.
 
     `window_g` is (n, sensors, axes, samples), and `features` (n, sensors, k). `age` (n, sensors) counts the
-    windows in a row, up to this one, in which each sensor has worked. `memory` is (sensors, memory_size).
+    windows in a row, up to this one, in which each sensor has worked.
     """
 
-    memory_size: int = 0
-    """How many numbers a sensor carries from one window to the next. They start as zeros."""
+    memory_sizes: tuple[int, ...] = ()
+    """What is carried from one window to the next: an array (sensors, size) for each, zeros at first."""
 
     past_s: float = WINDOW_S
     """Signal from longer ago than this leaves no trace in a window's features."""

@@ -1,56 +1,63 @@
-"""The paper's twelve statistics of each channel."""
+"""The paper's twelve statistics of each axis, in g."""
 
 from typing import Final
 
-import numpy as np
-
-from glocal.arrays import Floats, Ints
-from glocal.features.feature_set import FeatureSet
+from glocal.arrays import Bools, Floats
+from glocal.features.feature_set import FeatureSet, Memory
+from glocal.features.portable import namespace
 from glocal.features.windows import HOPS_PER_WINDOW
-
-FEATURES_PER_SENSOR = 3 * 12
-
-
-class Statistics:
-    """Interquartile range, kurtosis, RMS, variance, mean, standard deviation, skewness, minimum, median,
-    maximum, mean crossings and zero crossings, in g, axis by axis."""
-
-    def __init__(self, sensors: int) -> None:
-        """They have no memory."""
-
-    def __call__(self, accel_g: Floats, age: Ints) -> Floats:
-        x = accel_g
-        mean = x.mean(axis=-1)
-        centred = x - mean[..., None]
-        square = centred * centred
-        variance = square.mean(axis=-1)
-        spread = np.maximum(variance, 1e-12)
-        low, lower, median, upper, high = np.quantile(x, [0, 0.25, 0.5, 0.75, 1], axis=-1)
-        columns = [
-            upper - lower,
-            (square * square).mean(axis=-1) / spread**2,
-            np.sqrt(variance + mean**2),
-            variance,
-            mean,
-            np.sqrt(variance),
-            (square * centred).mean(axis=-1) / spread**1.5,
-            low,
-            median,
-            high,
-            np.diff(centred > 0).sum(axis=-1),
-            np.diff(x > 0).sum(axis=-1),
-        ]
-        return np.stack(columns, axis=-1).reshape(*age.shape, FEATURES_PER_SENSOR)
-
 
 _NAMES = (
     *("interquartile_range", "kurtosis", "rms", "variance", "mean", "standard_deviation", "skewness"),
     *("minimum", "median", "maximum", "mean_crossings", "zero_crossings"),
 )
 
+
+def describe(window_g: Floats, age: Floats, memory: Memory) -> tuple[Floats, Memory]:
+    xp = namespace(window_g)
+    mean = xp.mean(window_g, axis=-1)
+    centred = window_g - mean[..., None]
+    square = centred * centred
+    variance = xp.mean(square, axis=-1)
+    spread = xp.maximum(variance, 1e-12)
+    ordered = xp.sort(window_g, stable=False)
+    statistics = {
+        "interquartile_range": _quantile(ordered, 0.75) - _quantile(ordered, 0.25),
+        "kurtosis": xp.mean(square * square, axis=-1) / (spread * spread),
+        "rms": xp.sqrt(variance + mean * mean),
+        "variance": variance,
+        "mean": mean,
+        "standard_deviation": xp.sqrt(variance),
+        "skewness": xp.mean(square * centred, axis=-1) / (spread * xp.sqrt(spread)),
+        "minimum": ordered[..., 0],
+        "median": _quantile(ordered, 0.5),
+        "maximum": ordered[..., -1],
+        "mean_crossings": _changes(centred > 0),
+        "zero_crossings": _changes(window_g > 0),
+    }
+    by_axis = xp.stack([statistics[name] for name in _NAMES], axis=-1)
+    return xp.reshape(by_axis, (*age.shape, len(STATISTICS))), memory
+
+
 STATISTICS: Final = FeatureSet(
     name="statistics-1",
     groups={axis: tuple(f"{axis}_{name}" for name in _NAMES) for axis in "xyz"},
-    describe=lambda window_g, age, memory: (Statistics(0)(window_g, age), memory),
+    describe=describe,
     training_step=HOPS_PER_WINDOW,  # the paper's windows do not overlap
 )
+
+
+def _quantile(ordered: Floats, share: float) -> Floats:
+    place, beyond = divmod(share * (ordered.shape[-1] - 1), 1)
+    below, above = ordered[..., int(place)], ordered[..., int(place) + 1]
+    return below + (above - below) * beyond
+
+
+def _changes(above: Bools) -> Floats:
+    xp = namespace(above)
+    changes: Floats = xp.sum(xp.astype(above[..., 1:] != above[..., :-1], xp.float32), axis=-1)
+    return changes
+
+
+Statistics = describe
+FEATURES_PER_SENSOR = len(STATISTICS)

@@ -7,16 +7,15 @@ from typing import Any
 import numpy as np
 
 from glocal.arrays import Floats
-from glocal.features.faults import sound_hops
 from glocal.features.feature_set import FeatureSet
 from glocal.features.spectral import SPECTRAL
 from glocal.features.statistics import STATISTICS
-from glocal.features.windows import HOP, HOPS_PER_WINDOW, WINDOW, Windows, framed
+from glocal.features.step import advance, no_past
+from glocal.features.windows import HOP, Windows
 from glocal.signals.samples import RATE_HZ, UNKNOWN, Samples
 from glocal.signals.sensors import Sensors
 
-_BATCH = 256 * HOP  # samples at a time, so that memory stays small and in the cache
-_LIMIT_G = 64.0  # beyond any wearable's range; keeps a wild value from overflowing
+_BATCH = 128 * HOP  # samples at a time, so that memory stays small and in the cache
 
 
 def _features_of(method: Any) -> FeatureSet:
@@ -25,7 +24,7 @@ def _features_of(method: Any) -> FeatureSet:
     if known := {"spectral-1": SPECTRAL, "statistics-1": STATISTICS}.get(method.feature_set):
         return known
 
-    def describe(window_g: Floats, age: Any, memory: Floats) -> tuple[Floats, Floats]:
+    def describe(window_g: Floats, age: Any, memory: Any) -> tuple[Floats, Any]:
         signal = np.concatenate([window_g[0], *window_g[1:, ..., -HOP:]], axis=-1)
         return method.extractor()(signal, age), memory
 
@@ -33,7 +32,7 @@ def _features_of(method: Any) -> FeatureSet:
 
 
 class FeatureStream:
-    """Gives a row every half second. Until a stretch is 4 s long, no sensor counts as working."""
+    """Gives a row every half second. Until a sensor has worked for 4 s, it does not count as working."""
 
     def __init__(self, method: Any) -> None:
         self._features = _features_of(method)
@@ -42,16 +41,14 @@ class FeatureStream:
 
     def restart(self) -> None:
         """Forget the signal so far."""
-        self._memory: Floats = np.zeros((len(self._sensors), self._features.memory_size), np.float32)
-        self._signal: Floats = np.zeros((len(self._sensors), 3, WINDOW - HOP), np.float32)
-        self._streak = np.zeros(len(self._sensors), int)  # sound hops in a row
+        self._past = no_past(self._features, len(self._sensors))
+        self._waiting_g: Floats = np.empty((len(self._sensors), 3, 0), np.float32)  # less than a hop
         self._newest_s = -np.inf
 
     def push(self, samples: Samples) -> Windows:
         """The windows that these samples complete."""
         if len(samples) and samples.sensors != self._sensors:
-            self._sensors = samples.sensors
-            self.restart()
+            self._change_sensors(samples.sensors)
         time_s = np.concatenate([[self._newest_s], samples.time_s])
         breaks = np.abs(time_s[1:] - time_s[:-1] - 1 / RATE_HZ) > 0.5 / RATE_HZ
         if 0 < len(breaks) <= _BATCH and not np.count_nonzero(breaks):
@@ -64,34 +61,27 @@ class FeatureStream:
             parts.append(self._advance(samples[start:stop]))
         return Windows.concatenate([self._no_windows(), *parts])
 
+    def _change_sensors(self, sensors: Sensors) -> None:
+        """Those that stay keep their past. Those that join have read zeros so far, as a dead sensor does."""
+        rows = [self._sensors.index(sensor) if sensor in self._sensors else -1 for sensor in sensors]
+        self._waiting_g, *self._past = (
+            np.concatenate([part, np.zeros((1, *part.shape[1:]), part.dtype)])[rows]
+            for part in (self._waiting_g, *self._past)
+        )
+        self._sensors = sensors
+
     def _advance(self, samples: Samples) -> Windows:
         self._newest_s = samples.time_s[-1]
-        newest = slice(WINDOW - 1 - self._signal.shape[-1], None, HOP)
-        signal = np.concatenate([self._signal, samples.accel_g.transpose(1, 2, 0)], axis=-1)
-        count = signal.shape[-1] // HOP - HOPS_PER_WINDOW + 1
-        if count == 0:
-            self._signal = signal
+        newest = slice(HOP - 1 - self._waiting_g.shape[-1], None, HOP)
+        accel_g = np.empty((len(self._sensors), 3, self._waiting_g.shape[-1] + len(samples)), np.float32)
+        np.concatenate([self._waiting_g, samples.accel_g.transpose(1, 2, 0)], axis=-1, out=accel_g)
+        whole = accel_g.shape[-1] // HOP * HOP
+        self._waiting_g = accel_g[..., whole:]
+        if whole == 0:
             return self._no_windows()
-
-        whole = signal[..., : WINDOW + (count - 1) * HOP]
-        fresh = whole[..., WINDOW - HOP :]
-        sound = sound_hops(fresh.reshape(len(self._sensors), 3, count, HOP)).T
-        hops = np.arange(1, count + 1)[:, None]
-        streak = hops - np.maximum.accumulate(np.where(sound, -self._streak, hops))
-        age = np.maximum(streak - (HOPS_PER_WINDOW - 1), 0)
-        np.fmin(np.fmax(fresh, -_LIMIT_G, out=fresh), _LIMIT_G, out=fresh)  # also replaces NaN
-        self._signal, self._streak = signal[..., count * HOP :], streak[-1]
-
-        working = age > 0
-        features, self._memory = self._features.describe(framed(whole, WINDOW, HOP), age, self._memory)
-        features = np.where(working[..., None], features, 0).astype(np.float32, copy=False)
-        return Windows(
-            samples.time_s[newest].copy(),
-            features,
-            working,
-            samples.label[newest].copy(),
-            sensors=self._sensors,
-        )
+        features, working, self._past = advance(self._features, accel_g[..., :whole], self._past)
+        time_s, label = samples.time_s[newest].copy(), samples.label[newest].copy()
+        return Windows(time_s, features, working, label, sensors=self._sensors)
 
     def _no_windows(self) -> Windows:
         return Windows.empty(len(self._features), self._sensors)

@@ -6,6 +6,7 @@ from typing import ClassVar, Final, Self
 import numpy as np
 
 from glocal.arrays import Bools, Floats, Ints
+from glocal.features.portable import namespace
 from glocal.signals.samples import RATE_HZ
 from glocal.signals.sensors import Sensors
 from glocal.signals.tables import SensorTable
@@ -18,9 +19,13 @@ HOPS_PER_WINDOW: Final = WINDOW // HOP
 
 
 def framed(signal: Floats, length: int, hop: int) -> Floats:
-    """A view of the windows along a signal's last axis, which come first in the result."""
+    """The windows along a signal's last axis, which come first in the result. In NumPy they are a view."""
+    starts = range(0, signal.shape[-1] - length + 1, hop)
+    if (xp := namespace(signal)) is not np:
+        windows: Floats = xp.stack([signal[..., start : start + length] for start in starts])
+        return windows
     signal = np.ascontiguousarray(signal)
-    shape = ((signal.shape[-1] - length) // hop + 1, *signal.shape[:-1], length)
+    shape = (len(starts), *signal.shape[:-1], length)
     return np.ndarray(shape, signal.dtype, signal, strides=(hop * signal.itemsize, *signal.strides))
 
 
