@@ -92,4 +92,4 @@ def _timelines(study: Study, result: Result) -> Iterator[tuple[str, str, Figure]
             *([] if figures["needless_cue"] is None else [f"{figures['needless_cue']:.1%} needless cue"]),
         ]
         timeline = patient_timeline(result.grids[patient], study.sources(patient))
-        yield patient, " · ".join(notes), draw_timeline(timeline, curve_in=0.42)
+        yield patient, " · ".join(notes), draw_timeline(timeline)

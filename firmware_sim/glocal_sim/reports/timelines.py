@@ -19,7 +19,7 @@ Source = tuple[Grid, Iterable[Samples]]
 def patient_timeline(grid: Grid, sources: Iterable[Source]) -> Timeline:
     """`grid` is the points of all the sources, in their order."""
     time_s = np.arange(len(grid)) * HOP_S
-    axis = TimeAxis(0, len(grid) * HOP_S, "Scored time", joins_s=time_s[grid.first][1:].tolist())
+    axis = TimeAxis(0, len(grid) * HOP_S, "Scored time")
     name, signal_g = best_signal(_end_to_end(sources), axis.step_s)
     return Timeline(
         axis,

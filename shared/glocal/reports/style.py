@@ -26,6 +26,9 @@ LINE: Final = "#e1e6eb"
 
 WIDTH_IN: Final = 9.0
 
+NARROW_IN: Final = 3.4
+"""A plot this wide is readable on a phone, and three of them fit side by side on a laptop."""
+
 _STYLE = {
     "axes.axisbelow": True,
     "axes.edgecolor": IDLE,
