@@ -69,7 +69,8 @@ def squared_distances(a: Floats, b: Floats) -> Floats:
 def _scaled_distances(a: Floats, b: Floats, factor: float) -> Floats:
     """`factor * |a_i - b_j|^2`, expanded so that one matrix product does the work."""
     distances: Floats = a @ (constant(b.T, a) * (-2 * factor))
-    distances += namespace(a).sum(a * a, axis=1, keepdims=True) * factor
+    xp = namespace(a)
+    distances += xp.expand_dims(xp.vecdot(a, a), axis=1) * factor
     distances += constant(np.vecdot(b, b, dtype=np.float64) * factor, a)
     return distances
 

@@ -98,9 +98,14 @@ class Graph:
     def sum(self, x: Value, *, axis: int, keepdims: bool = False) -> Any:
         return self._along("ReduceSum", x, axis, **({} if keepdims else {"keepdims": 0}))
 
+    def vecdot(self, x: Value, same: Value) -> Any:
+        """Of each row with itself. ReduceSum would round a row by where it lies in memory."""
+        assert same is x
+        return self._along("ReduceSumSquare", x, 1, keepdims=0)
+
     def _along(self, kind: str, x: Value, axis: int, **attributes: int) -> Any:
-        """The axes of these operators were an attribute before opset 13, and have been an input since."""
-        if self._container.target_opset < 13:
+        """The axes of these operators were an attribute in early opsets, and have been an input since."""
+        if self._container.target_opset < (18 if kind == "ReduceSumSquare" else 13):
             return self.node(kind, x, axes=[axis], **attributes)
         return self.node(kind, x, self.asarray([axis], np.int64), dtype=x.dtype, **attributes)
 
