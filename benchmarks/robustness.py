@@ -19,12 +19,11 @@ from glocal.detection.detector import Detector
 from glocal.features.stream import labelled_windows
 from glocal.features.windows import HOP, Windows
 from glocal.methods import DEFAULT
+from glocal.methods.fleet import train_fleet
 from glocal.recordings import find_recordings
 from glocal.recordings.intervals import Intervals
 from glocal.signals.resampling import Resampler
 from glocal.signals.samples import MAX_GAP_S, RATE_HZ, UNKNOWN, Samples
-from glocal.training.local import contribute
-from glocal.training.pool import train_pool
 from glocal_sim.evaluation.grid import Grid, read_grid
 from glocal_sim.evaluation.measures import measure
 from glocal_sim.evaluation.protocols import new_patient_folds
@@ -44,14 +43,14 @@ def load(paths):
 
 def vectors_of(recordings):
     windows = [labelled_windows([samples], DEFAULT) for samples in recordings]
-    return contribute(Windows.concatenate(windows), DEFAULT)
+    return DEFAULT.summarise(Windows.concatenate(windows))
 
 
 def unseen_models(pool):
     """For each patient, the fit of the fold that leaves them out."""
     fits = {}
     for fold in new_patient_folds([], pool):
-        fits |= dict.fromkeys(pool.keys() - fold.others.keys(), train_pool(fold.others, DEFAULT))
+        fits |= dict.fromkeys(pool.keys() - fold.others.keys(), train_fleet(fold.others, DEFAULT).fleet)
     return fits
 
 
@@ -69,18 +68,23 @@ def at_rate(rate_hz, samples):
     for rows in np.split(np.arange(len(samples)), np.flatnonzero(np.diff(samples.time_s) > MAX_GAP_S) + 1):
         accel_g = resample_poly(samples.accel_g[rows], rate_hz, RATE_HZ, padtype="mean")
         time_s = samples.time_s[rows[0]] + np.arange(len(accel_g)) / rate_hz
-        parts.append(Samples(time_s, accel_g, np.full(len(time_s), UNKNOWN, np.int8)))
+        parts.append(
+            Samples(time_s, accel_g, np.full(len(time_s), UNKNOWN, np.int8), sensors=samples.sensors)
+        )
     return Resampler(rate_hz).push(Samples.concatenate(parts))
 
 
 def turned(samples):
-    rotations = Rotation.random(3, random_state=len(samples)).as_matrix().astype(np.float32)
+    rotations = (
+        Rotation.random(len(samples.sensors), random_state=len(samples)).as_matrix().astype(np.float32)
+    )
     return replace(samples, accel_g=np.einsum("sij,nsj->nsi", rotations, samples.accel_g))
 
 
 def reading(sensor, value_g, samples):
     return replace(
-        samples, accel_g=np.where(np.arange(3)[:, None] == sensor, np.float32(value_g), samples.accel_g)
+        samples,
+        accel_g=np.where(np.array(samples.sensors)[:, None] == sensor, np.float32(value_g), samples.accel_g),
     )
 
 
@@ -89,8 +93,8 @@ CHANGES = {
     "each sensor at a random angle": turned,
     "resampled to 40 Hz": partial(at_rate, 40),
     "resampled to 200 Hz": partial(at_rate, 200),
-    "thigh dead": partial(reading, 1, 0),
-    "ankle saturated": partial(reading, 0, 16),
+    "thigh dead": partial(reading, "thigh", 0),
+    "ankle saturated": partial(reading, "ankle", 16),
 }
 
 
@@ -115,7 +119,8 @@ def settling(patients, fits):
 def in_unit(factor, recordings, vectors):
     """A gateway would mask such a sensor itself, so the fault goes straight into the log powers."""
     features = vectors.features.copy()
-    features[..., :15] = np.log(np.maximum(np.exp(features[..., :15]) - 10, 0) * factor**2 + 10)
+    for columns in map(DEFAULT.features.columns, ("power", "newest_power", "mean_power")):
+        features[..., columns] = np.log(np.maximum(np.exp(features[..., columns]) - 10, 0) * factor**2 + 10)
     return replace(vectors, features=features * vectors.working[..., None])
 
 
@@ -147,7 +152,7 @@ def with_bad_gateways(patients, pool, fault, bad):
     spoilt = pool | {name: fault(patients[name], pool[name]) for name in bad}
     others = {name: own for name, own in patients.items() if name not in bad}
     before, after = (score(others, unseen_models(each))["auc"] for each in (pool, spoilt))
-    suspects = train_pool(spoilt, DEFAULT).suspects.keys()
+    suspects = train_fleet(spoilt, DEFAULT).suspects.keys()
     return before, after, len(suspects & set(bad)), len(suspects - set(bad))
 
 
@@ -159,7 +164,7 @@ def main(paths):
     for name, change in CHANGES.items():
         print("|", name, ROW.format(**score(patients, fits, change)))
     settling(patients, fits)
-    print(f"\nHonest gateways named as suspects: {len(train_pool(pool, DEFAULT).suspects)} of {len(pool)}\n")
+    print(f"\nHonest gateways named as suspects: {len(train_fleet(pool, DEFAULT).suspects)} of {len(pool)}\n")
     print("| fault | mean change in AUC | worst | named | honest named |\n" + "| --- " * 5 + "|")
     for name, fault in FAULTS.items():
         runs = [with_bad_gateways(patients, pool, fault, list(pool)[first::7]) for first in range(7)]

@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks import robustness
 from glocal.methods import DEFAULT
-from glocal.training.pool import train_pool
+from glocal.methods.fleet import train_fleet
 
 
 @pytest.fixture(scope="module")
@@ -40,7 +40,7 @@ def test_detection_goes_on_with_the_other_sensors(scored, fault):
 
 
 def test_no_honest_patient_is_a_suspect(pool):
-    assert train_pool(pool, DEFAULT).suspects == {}
+    assert train_fleet(pool, DEFAULT).suspects == {}
 
 
 @pytest.mark.parametrize("fault", robustness.FAULTS)

@@ -32,10 +32,8 @@ def chosen_sensors(recording: Recording, only: Sequence[str]) -> Sensors:
 
 def chunks_of(recording: Recording, only: Sequence[str]) -> Iterator[Samples]:
     """The chosen sensors' samples, on a rising clock."""
-    kept = chosen_sensors(recording, only)
-    for chunk in rising(recording.chunks()):
-        chunk.accel_g[:, [name not in kept for name in chunk.sensors]] = float("nan")
-        yield chunk
+    kept = chosen_sensors(recording, only) or tuple(only[:1])  # one that it lacks is missing throughout
+    return (chunk.with_sensors(kept) for chunk in rising(recording.chunks()))
 
 
 def load_session(recording: Recording, method: Method, only: Sequence[str] = ()) -> Session:

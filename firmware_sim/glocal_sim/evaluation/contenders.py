@@ -6,9 +6,9 @@ from typing import Any, Final
 
 from glocal.features.windows import Windows
 from glocal.methods import DEFAULT, PAPER, Method
+from glocal.methods.contribution import as_vectors
+from glocal.methods.fleet import train_fleet
 from glocal.models.scorer import Scorer
-from glocal.training.local import as_vectors, contribute
-from glocal.training.pool import fit_pool, train_pool
 from glocal.wire.vectors import pack_contribution
 from glocal_sim.evaluation.freeze_index import FREEZE_INDEX, fit_freeze_index
 
@@ -40,8 +40,8 @@ def _federated(method: Method) -> Contender:
     return Contender(
         method.name,
         method,
-        share=lambda windows: contribute(windows, method),
-        fit=lambda pool: train_pool(pool, method).model,
+        share=method.summarise,
+        fit=lambda pool: train_fleet(pool, method).fleet.model,
         personal=True,
         federated=True,
     )
@@ -53,7 +53,7 @@ CONTENDERS: Final = {
         _federated(DEFAULT),
         _federated(PAPER),
         replace(_federated(DEFAULT), name="uncorrected", personal=False),
-        Contender("central", DEFAULT, as_vectors, lambda pool: fit_pool(list(pool.values()), DEFAULT)[0]),
+        Contender("central", DEFAULT, as_vectors, lambda pool: DEFAULT.fit(list(pool.values())).model),
         Contender("freeze-index", FREEZE_INDEX, lambda windows: windows, fit_freeze_index),
     )
 }

@@ -12,11 +12,10 @@ from glocal.detection.detector import Detector
 from glocal.features.stream import for_training
 from glocal.features.windows import HOP_S, WINDOW_S, Windows
 from glocal.methods import DEFAULT, Method
+from glocal.methods.pool import NotEnoughDataError
 from glocal.models.correction import Correction
 from glocal.models.scorer import Scorer
 from glocal.signals.samples import UNKNOWN
-from glocal.training.personal import personalise
-from glocal.training.pool import NotEnoughDataError
 from glocal_sim.evaluation.cohort import Session
 from glocal_sim.evaluation.contenders import Contender
 from glocal_sim.evaluation.grid import Grid, read_grid
@@ -68,7 +67,7 @@ def score_known_wearer(contender: Contender, fold: Fold, minutes: float | None) 
         ]
         own = _labelled(sessions, rows, contender.method, minutes)
         model = _fit(contender, {**fold.others, sessions[0].patient: contender.share(own)})
-        correction = personalise(model, own) if model and contender.personal else None
+        correction = contender.method.personalise(model, own) if model and contender.personal else None
         grids = [score_session(session, model, correction) for session in sessions]
         halves.append([g[(g.time_s < cut_s) == learn_late] for g, cut_s in zip(grids, cuts_s, strict=True)])
     return {session.name: Grid.concatenate(both) for session, *both in zip(sessions, *halves, strict=True)}

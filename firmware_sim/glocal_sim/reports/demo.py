@@ -12,10 +12,10 @@ from glocal.detection.cue import SENSITIVITIES, switch, threshold_for
 from glocal.features.stream import FeatureStream, for_training
 from glocal.features.windows import Windows
 from glocal.methods import Method
+from glocal.methods.pool import NotEnoughDataError
 from glocal.models.runtime import load_onnx
 from glocal.signals.resampling import resample
 from glocal.signals.samples import Samples
-from glocal.training.pool import NotEnoughDataError
 from glocal_sim.demo.results import Results
 from glocal_sim.demo.wearers import HELD_OUT_SHARE, Wearer
 from glocal_sim.evaluation.cohort import Session
