@@ -2,13 +2,13 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from glocal.errors import InputError
 from glocal.programs.console import printable
-from glocal.recordings.labels import Tiers
+from glocal.recordings.labels import Tiers, read_label_files
 from glocal.recordings.manifest import is_manifest, read_manifest
 from glocal.recordings.options import ReadOptions
 from glocal.recordings.patients import METADATA_NAMES, Register
@@ -26,9 +26,9 @@ NO_OPTIONS = ReadOptions()
 USUAL_TIERS = Tiers()
 
 
-def open_recording(path: Path, options: ReadOptions = NO_OPTIONS) -> Recording:
+def open_recording(path: str | Path, options: ReadOptions = NO_OPTIONS) -> Recording:
     """The one recording at a path."""
-    return only_recording(path, find_recordings([path], options))
+    return only_recording(Path(path), find_recordings([Path(path)], options))
 
 
 def only_recording(path: Path, found: list[Recording]) -> Recording:
@@ -63,6 +63,14 @@ def survey(paths: Iterable[Path], options: ReadOptions, tiers: Tiers = USUAL_TIE
     return sorted(found, key=lambda recording: (recording.patient, recording.name))
 
 
+def labelled(
+    recording: Recording, files: Sequence[Path] = (), tiers: Tiers = USUAL_TIERS, no_freezes: bool = False
+) -> Recording:
+    """The recording with a label file from each rater, or as one that was reviewed and holds no freeze."""
+    labels = read_label_files(files, tiers) if files else recording.labels
+    return replace(recording, labels=replace(labels, no_freezes=no_freezes or recording.labels.no_freezes))
+
+
 def describe_patients(recordings: Iterable[Recording]) -> str:
     """A line that says who was found, so that a user sees at once if files were grouped wrongly."""
     found = list(recordings)
@@ -80,7 +88,7 @@ def describe_patients(recordings: Iterable[Recording]) -> str:
 def _identity(recording: Recording) -> object:
     """One file may serve twice in a manifest, with other columns or other labels."""
     track = recording.tracks[0]
-    labelled_s = recording.labels.start_s.tobytes() if recording.labels else b""
+    labelled_s = recording.labels.agreed.start_s.tobytes() if recording.labels.agreed else b""
     return (
         track.source.path.resolve(),
         track.source.member,

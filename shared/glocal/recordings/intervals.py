@@ -19,7 +19,7 @@ class Intervals(Table):
     start_s: Floats
     end_s: Floats
     label: Ints
-    """int8: `FREEZE` or `NO_FREEZE`."""
+    """int8: `FREEZE`, `NO_FREEZE` or `EVERYDAY`."""
 
     @classmethod
     def empty(cls) -> Self:
@@ -37,9 +37,13 @@ class Intervals(Table):
         first = np.append(0, last[:-1] + 1)
         return cls(time_s[first], until_s[last], samples.label[first])[samples.label[first] != UNKNOWN]
 
-    def label_at(self, time_s: Floats) -> Ints:
-        if not len(self):
-            return np.full(len(time_s), UNKNOWN, np.int8)
+    def shifted(self, by_s: float) -> Self:
+        return type(self)(self.start_s + by_s, self.end_s + by_s, self.label)
+
+    def row_at(self, time_s: Floats) -> Ints:
+        """The interval that holds each time, or -1."""
         latest = np.searchsorted(self.start_s, time_s, side="right") - 1
-        inside = (latest >= 0) & (time_s < self.end_s[latest])
-        return np.where(inside, self.label[latest], UNKNOWN).astype(np.int8)
+        return np.where(time_s < np.append(self.end_s, -np.inf)[latest], latest, -1)
+
+    def label_at(self, time_s: Floats) -> Ints:
+        return np.append(self.label, UNKNOWN).astype(np.int8)[self.row_at(time_s)]

@@ -14,6 +14,7 @@ from glocal.arrays import Bools, Floats
 from glocal.errors import InputError
 from glocal.recordings.annotations import Annotation, read_annotations
 from glocal.recordings.intervals import Intervals
+from glocal.recordings.labelling import Labels
 from glocal.recordings.source import Source
 from glocal.signals.samples import FREEZE, NO_FREEZE, UNKNOWN
 
@@ -39,6 +40,12 @@ class Tiers:
     reviewed: tuple[str, ...] = ()
     uncertain: tuple[str, ...] = ()
     ignored: tuple[str, ...] = ()
+
+
+def read_label_files(paths: Sequence[Path], tiers: Tiers) -> Labels:
+    raters = {path.name: read_labels(path, tiers) for path in paths}
+    (agreed,) = raters.values()
+    return Labels(raters, agreed)
 
 
 def read_labels(path: Path, tiers: Tiers) -> Intervals:
@@ -84,6 +91,22 @@ def align(intervals: Intervals, video_marks_s: Sequence[float], device_marks_s: 
         )
     start_s, end_s = (device_mean_s + pace * (s - video_mean_s) for s in (intervals.start_s, intervals.end_s))
     return replace(intervals, start_s=start_s, end_s=end_s)
+
+
+def label_file_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a click command `--labels`, which reaches it as `labels: tuple[Path, ...]`, and the tier flags."""
+    return click.option(
+        "--labels",
+        type=click.Path(path_type=Path),
+        multiple=True,
+        metavar="FILE",
+        help="Intervals as a table (start_s,end_s,label), or from ELAN or BORIS. Repeat it for each rater.",
+    )(tier_options(command))
+
+
+no_freezes_option = click.option(
+    "--no-freezes", is_flag=True, help="All of these recordings was reviewed, and holds no freeze."
+)
 
 
 def label_options(command: Callable[..., None]) -> Callable[..., None]:

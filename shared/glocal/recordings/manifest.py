@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from glocal.errors import InputError
+from glocal.recordings.labelling import Labels
 from glocal.recordings.labels import Tiers, read_labels
 from glocal.recordings.options import ReadOptions
 from glocal.recordings.recording import Recording
@@ -145,4 +146,4 @@ def _recording(name: str, session: tuple[str, str, str], entries: list[_Entry]) 
         ]
     tracks.sort(key=lambda track: str(track.accelerometers[0].sensor))
     patient, visit, condition = session
-    return Recording(name, patient, tuple(tracks), visit, condition, labels)
+    return Recording(name, patient, tuple(tracks), visit, condition, labels=Labels(agreed=labels))
