@@ -3,25 +3,25 @@
 from typing import Final
 
 from glocal.arrays import Bools, Floats
-from glocal.features.portable import constant, namespace, sum_of_axes
+from glocal.features.portable import as_float32, namespace, sum_of_axes
 
 LIMIT_G: Final = 64.0
 """Beyond any wearable's range. Readings are held within it, so that a wild one cannot overflow."""
 
 _MISSING_G = 2 * LIMIT_G  # more than three axes within the limit can add up to
-_MISSING_G2 = constant(_MISSING_G**2)
+_MISSING_G2 = as_float32(_MISSING_G**2)
 
 # A sensor that drops out writes zeros.
-_DROPPED_G2 = constant(0)
+_DROPPED_G2 = as_float32(0)
 
 # A body is never in free fall for half a second, so a sensor that reads under 0.25 g for that long is dead.
-_WEIGHTLESS_G2 = constant(0.25**2)
+_WEIGHTLESS_G2 = as_float32(0.25**2)
 
 # A sensor whose squared size varies by less than this factor in half a second is repeating its last reading.
-_STUCK = constant(1 + 1e-5)
+_STUCK = as_float32(1 + 1e-5)
 
 # Ranges start at 2 g. A heel strike reaches that for an instant; a saturated axis stays there.
-_RAIL_G2 = constant(1.9**2)
+_RAIL_G2 = as_float32(1.9**2)
 _BELOW_RAIL = 2  # a sound hop has more samples than this below the rail
 
 
@@ -29,8 +29,7 @@ def cleaned(accel_g: Floats) -> Floats:
     """Readings within the limit, and a number beyond it in place of NaN, which runtimes treat unalike."""
     xp = namespace(accel_g)
     limited_g = xp.minimum(xp.maximum(accel_g, -LIMIT_G), LIMIT_G)
-    clean_g: Floats = xp.where(xp.isnan(accel_g), _MISSING_G, limited_g)
-    return clean_g
+    return xp.where(xp.isnan(accel_g), _MISSING_G, limited_g)
 
 
 def is_sound(hop_g: Floats) -> Bools:

@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from glocal.arrays import Floats
-from glocal.features.portable import constant, sum_of_axes
+from glocal.features.portable import as_float32, sum_of_axes
 from glocal.signals.samples import RATE_HZ
 
 
@@ -21,10 +21,10 @@ class Spectrum:
         phase = 2 * np.pi * np.outer(np.arange(size) / RATE_HZ, hz)
         waves = np.hstack([np.cos(phase), -np.sin(phase[:, ::-1])])
         waves *= taper[:, None] * 1000 * np.sqrt(2 / size / (taper @ taper))
-        self._waves = constant(waves - waves.mean(axis=0))  # which takes the signal's mean out
+        self._waves = as_float32(waves - waves.mean(axis=0))  # which takes the signal's mean out
         self._edges_hz = edges_hz
         self.hz = np.r_[hz, hz[::-1]]
-        self.bands = constant(np.digitize(self.hz, edges_hz)[:, None] == np.arange(1, len(edges_hz)))
+        self.bands = as_float32(np.digitize(self.hz, edges_hz)[:, None] == np.arange(1, len(edges_hz)))
 
     def names(self, quantity: str) -> tuple[str, ...]:
         return tuple(f"{quantity}_{low}_{high}_hz" for low, high in pairwise(self._edges_hz))

@@ -5,11 +5,10 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from glocal.arrays import Floats
-from glocal.features.portable import constant, namespace
+from glocal.features.portable import as_float32, namespace
 from glocal.features.windows import HOP_S
 
-
-_ONE = constant(1)
+_ONE = as_float32(1)
 
 
 def share_of_newest(age: Floats) -> Floats:
@@ -28,7 +27,7 @@ class RunningMeans:
         columns, time_constants_s = zip(*quantities, strict=True)
         self.size: int = sum(columns)
         self._parts = [slice(*ends) for ends in pairwise(accumulate(columns, initial=0))]
-        self._least_share = constant(-np.expm1(-HOP_S / np.repeat(time_constants_s, columns)))
+        self._least_share = as_float32(-np.expm1(-HOP_S / np.repeat(time_constants_s, columns)))
 
     def follow(self, values: list[Floats], plain_share: Floats, means: Floats) -> tuple[list[Floats], Floats]:
         """Each quantity's mean after each window, and all the means (sensors, size) after the last.
@@ -38,7 +37,7 @@ class RunningMeans:
         xp = namespace(means)
         share = xp.maximum(plain_share[..., None], xp.asarray(self._least_share))
         added, kept = share * _joined(values, axis=-1)[..., 0, :], _ONE - share
-        rows = []
+        rows: list[Floats] = []
         # A loop, so that rounding is the same however the stream is cut.
         for row in range(share.shape[0]):
             means = added[row, ...] + kept[row, ...] * means

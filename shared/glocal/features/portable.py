@@ -4,19 +4,25 @@ Such code keeps to the array API standard and to float32. It never branches on a
 A NumPy constant may stand beside an operator; left of `@`, or in a call, it needs `xp.asarray`.
 """
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Protocol
 
 import numpy as np
 
+from glocal import arrays
 from glocal.arrays import Floats
 
 
-def namespace(array: Any) -> Any:
-    """The library that an array belongs to: NumPy, or ndonnx while a detector is exported."""
-    return np if type(array) is np.ndarray else array.__array_namespace__()
+class Namespace(Protocol):
+    """The functions of the array API: NumPy's, or ndonnx's while a detector is exported."""
+
+    def __getattr__(self, name: str) -> Callable[..., Floats]: ...
 
 
-def constant(values: Any) -> Floats:
+namespace: Callable[[Any], Namespace] = arrays.namespace
+
+
+def as_float32(values: Any) -> Floats:
     """Numbers that are worked out once, in full precision, and then used in float32.
 
     NumPy also applies one of these in half the time of a Python number, which counts in a live decision.
@@ -24,7 +30,7 @@ def constant(values: Any) -> Floats:
     return np.array(values, np.float32, order="C")
 
 
-_SUM_OF_AXES = constant([[1, 1, 1]])
+_SUM_OF_AXES = as_float32([[1, 1, 1]])
 
 
 def sum_of_axes(values: Floats) -> Floats:

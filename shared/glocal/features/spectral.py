@@ -15,24 +15,24 @@ from glocal.arrays import Bools, Floats
 from glocal.features.feature_set import FeatureSet, Memory
 from glocal.features.fourier import Spectrum
 from glocal.features.memory import RunningMeans, share_of_newest
-from glocal.features.portable import constant, namespace, sum_of_axes
+from glocal.features.portable import as_float32, namespace, sum_of_axes
 from glocal.features.windows import HOP, WINDOW
 from glocal.signals.samples import RATE_HZ
 
 BAND_EDGES_HZ: Final = (0.5, 1.5, 3, 5, 8, 12, 16)
 
 _SECOND = RATE_HZ
-_MOVING_MG2 = constant(3000)
-_MG2_PER_G2 = constant(1e6)
+_MOVING_MG2 = as_float32(3000)
+_MG2_PER_G2 = as_float32(1e6)
 
 # Floors keep logarithms and ratios steady where a quantity is near zero.
-_FLOOR_MG2 = constant(10)
-_TILT_FLOOR_MG2 = constant(300)
-_VARIANCE_FLOOR_G2 = constant(1e-4)
-_MOVING_FLOOR = constant(1e-6)
-_LEAN_FLOOR = constant(0.01)
-_CONTRAST_FLOOR = constant(1e-3)
-_LENGTH_FLOOR = constant(1e-24)
+_FLOOR_MG2 = as_float32(10)
+_TILT_FLOOR_MG2 = as_float32(300)
+_VARIANCE_FLOOR_G2 = as_float32(1e-4)
+_MOVING_FLOOR = as_float32(1e-6)
+_LEAN_FLOOR = as_float32(0.01)
+_CONTRAST_FLOOR = as_float32(1e-3)
+_LENGTH_FLOOR = as_float32(1e-24)
 
 # The taper spans 2 s and peaks a quarter of a second from the newest sample, so that a freeze shows soon.
 _RECENT = Spectrum(np.append(np.hanning(225)[:112], np.hanning(33)[16:32]), BAND_EDGES_HZ)
@@ -53,8 +53,8 @@ def describe(window_g: Floats, age: Floats, memory: Memory) -> tuple[Floats, Mem
     log_power = xp.log(power + _FLOOR_MG2)
 
     share = share_of_newest(age)
-    remembered = [log_power, power[..., :3], up, up * _moving(power)]
-    (mean_power, usual_power, usual_up, moving_up), means = _POWERS_AND_UPS.follow(remembered, share, memory[0])
+    values = [log_power, power[..., :3], up, up * _moving(power)]
+    (mean_power, usual_power, usual_up, moving_up), means = _POWERS_AND_UPS.follow(values, share, memory[0])
     ups = _unit(xp.concat([up, usual_up, moving_up], axis=-2))
     (sway,), sway_means = _SWAY.follow([_leaning(up - ups[..., 1:2, :])], share, memory[1])
 
@@ -90,7 +90,7 @@ SPECTRAL: Final = FeatureSet(
     settle_s=120,
 )
 
-_SCALES = constant(np.ones(len(SPECTRAL)))
+_SCALES = as_float32(np.ones(len(SPECTRAL)))
 _SCALES[SPECTRAL.columns("power_change")] = 2
 _SCALES[SPECTRAL.columns("forwardness")] = 0.5
 _SCALES[SPECTRAL.columns("coupling")] = 4, 4, 4, 4, 5
@@ -127,10 +127,12 @@ def _forwardness(horizontal: Floats, level_power: Floats, forward_less_sideways:
 
 # Coupling has five columns: each band under 8 Hz, and what is a quarter turn out of step in all four.
 _LOW_BANDS = _RECENT.bands[:, :4]
-_IN_STEP = constant(np.c_[_LOW_BANDS, np.zeros(len(_LOW_BANDS))])
+_IN_STEP = as_float32(np.c_[_LOW_BANDS, np.zeros(len(_LOW_BANDS))])
 _QUARTER_TURN = _LOW_BANDS.sum(axis=1) * 2 * np.sin(np.pi * _RECENT.hz / 8)
-_OUT_OF_STEP = constant(np.c_[_LOW_BANDS, _QUARTER_TURN] * np.repeat([-1, 1], len(_LOW_BANDS) // 2)[:, None])
-_COUPLED_BANDS = constant(np.c_[np.eye(6, 4), np.arange(6) < 4])
+_OUT_OF_STEP = as_float32(
+    np.c_[_LOW_BANDS, _QUARTER_TURN] * np.repeat([-1, 1], len(_LOW_BANDS) // 2)[:, None]
+)
+_COUPLED_BANDS = as_float32(np.c_[np.eye(6, 4), np.arange(6) < 4])
 
 
 def _coupling(vertical: Floats, horizontal: Floats, vertical_power: Floats, level_power: Floats) -> Floats:
@@ -153,7 +155,7 @@ def _tilt(ups: Floats, newest_up: Floats) -> Floats:
 
 
 # The weights of a mean over 2 s and 1 s of the acceleration's size, and over 2 s of its rate of change.
-_SKEW_SPANS = constant([(np.arange(2 * _SECOND, 0, -1) <= n) / n for n in np.array([2, 1, 2]) * _SECOND])
+_SKEW_SPANS = as_float32([(np.arange(2 * _SECOND, 0, -1) <= n) / n for n in np.array([2, 1, 2]) * _SECOND])
 
 
 def _skew(window_g: Floats) -> Floats:
@@ -168,15 +170,15 @@ def _skew(window_g: Floats) -> Floats:
     return skew[..., None, :]
 
 
-_IDENTITY = constant(np.eye(3))
-_WINDOW_AND_NEWEST_SECOND = constant([np.ones(WINDOW), np.arange(WINDOW) >= WINDOW - _SECOND]).T
-_HALVES = constant(np.full((3, 1), 0.5))
-_STEPPING_BANDS = constant(np.c_[[0, 1, 1, 1, 0, 0]])
+_IDENTITY = as_float32(np.eye(3))
+_WINDOW_AND_NEWEST_SECOND = as_float32([np.ones(WINDOW), np.arange(WINDOW) >= WINDOW - _SECOND])[..., None]
+_HALVES = as_float32(np.full((3, 1), 0.5))
+_STEPPING_BANDS = as_float32(np.c_[[0, 1, 1, 1, 0, 0]])
 
 
 def _ups(window_g: Floats) -> tuple[Floats, Floats]:
     """The direction of the mean acceleration over the window, and over its last second."""
-    ups = _unit((window_g[..., None, :] @ _WINDOW_AND_NEWEST_SECOND)[..., 0, :].mT)
+    ups = _unit((window_g[..., None, :, :] @ _WINDOW_AND_NEWEST_SECOND)[..., 0])
     return ups[..., :1, :], ups[..., 1:, :]
 
 
@@ -212,7 +214,3 @@ def _half_inner(a: Floats, b: Floats) -> Floats:
 def _unit(vectors: Floats) -> Floats:
     xp = namespace(vectors)
     return vectors / xp.sqrt(xp.vecdot(vectors, vectors) + _LENGTH_FLOOR)[..., None]
-
-
-Spectral = describe
-FEATURES_PER_SENSOR = len(SPECTRAL)

@@ -49,15 +49,10 @@ STATISTICS: Final = FeatureSet(
 
 def _quantile(ordered: Floats, share: float) -> Floats:
     place, beyond = divmod(share * (ordered.shape[-1] - 1), 1)
-    below, above = ordered[..., int(place)], ordered[..., int(place) + 1]
-    return below + (above - below) * beyond
+    quantile: Floats = ordered[..., int(place)] * (1 - beyond) + ordered[..., int(place) + 1] * beyond
+    return quantile
 
 
 def _changes(above: Bools) -> Floats:
     xp = namespace(above)
-    changes: Floats = xp.sum(xp.astype(above[..., 1:] != above[..., :-1], xp.float32), axis=-1)
-    return changes
-
-
-Statistics = describe
-FEATURES_PER_SENSOR = len(STATISTICS)
+    return xp.sum(xp.astype(above[..., 1:] != above[..., :-1], xp.float32), axis=-1)

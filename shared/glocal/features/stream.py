@@ -2,14 +2,11 @@
 
 from collections.abc import Iterable
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
 from glocal.arrays import Floats
-from glocal.features.feature_set import FeatureSet
-from glocal.features.spectral import SPECTRAL
-from glocal.features.statistics import STATISTICS
+from glocal.features.feature_set import HasFeatures
 from glocal.features.step import advance, no_past
 from glocal.features.windows import HOP, Windows
 from glocal.signals.samples import RATE_HZ, UNKNOWN, Samples
@@ -18,24 +15,11 @@ from glocal.signals.sensors import Sensors
 _BATCH = 128 * HOP  # samples at a time, so that memory stays small and in the cache
 
 
-def _features_of(method: Any) -> FeatureSet:
-    if hasattr(method, "features"):
-        return method.features  # type: ignore[no-any-return]
-    if known := {"spectral-1": SPECTRAL, "statistics-1": STATISTICS}.get(method.feature_set):
-        return known
-
-    def describe(window_g: Floats, age: Any, memory: Any) -> tuple[Floats, Any]:
-        signal = np.concatenate([window_g[0], *window_g[1:, ..., -HOP:]], axis=-1)
-        return method.extractor()(signal, age), memory
-
-    return FeatureSet(method.feature_set, {"all": ("",) * method.features_per_sensor}, describe)
-
-
 class FeatureStream:
     """Gives a row every half second. Until a sensor has worked for 4 s, it does not count as working."""
 
-    def __init__(self, method: Any) -> None:
-        self._features = _features_of(method)
+    def __init__(self, method: HasFeatures) -> None:
+        self._features = method.features
         self._sensors: Sensors = ()
         self.restart()
 
@@ -73,10 +57,12 @@ class FeatureStream:
     def _advance(self, samples: Samples) -> Windows:
         self._newest_s = samples.time_s[-1]
         newest = slice(HOP - 1 - self._waiting_g.shape[-1], None, HOP)
-        accel_g = np.empty((len(self._sensors), 3, self._waiting_g.shape[-1] + len(samples)), np.float32)
-        np.concatenate([self._waiting_g, samples.accel_g.transpose(1, 2, 0)], axis=-1, out=accel_g)
+        by_axis_g = np.ascontiguousarray(samples.accel_g.transpose(1, 2, 0), np.float32)
+        accel_g = (
+            np.concatenate([self._waiting_g, by_axis_g], axis=-1) if self._waiting_g.shape[-1] else by_axis_g
+        )
         whole = accel_g.shape[-1] // HOP * HOP
-        self._waiting_g = accel_g[..., whole:]
+        self._waiting_g = accel_g[..., whole:].copy()
         if whole == 0:
             return self._no_windows()
         features, working, self._past = advance(self._features, accel_g[..., :whole], self._past)
@@ -87,15 +73,15 @@ class FeatureStream:
         return Windows.empty(len(self._features), self._sensors)
 
 
-def labelled_windows(chunks: Iterable[Samples], method: Any) -> Windows:
+def labelled_windows(chunks: Iterable[Samples], method: HasFeatures) -> Windows:
     """The windows of one 64 Hz recording that are fit for training."""
     return for_training(map(FeatureStream(method).push, chunks), method)
 
 
-def for_training(parts: Iterable[Windows], method: Any) -> Windows:
+def for_training(parts: Iterable[Windows], method: HasFeatures) -> Windows:
     """Those of a recording's windows that have a label and a working sensor."""
-    step = _features_of(method).training_step
-    kept, seen = [Windows.empty(len(_features_of(method)))], 0
+    step = method.features.training_step
+    kept, seen = [Windows.empty(len(method.features))], 0
     for windows in parts:
         rows = np.flatnonzero((windows.label != UNKNOWN) & windows.working.any(axis=1))
         kept.append(windows[rows[-seen % step :: step]])

@@ -21,9 +21,8 @@ HOPS_PER_WINDOW: Final = WINDOW // HOP
 def framed(signal: Floats, length: int, hop: int) -> Floats:
     """The windows along a signal's last axis, which come first in the result. In NumPy they are a view."""
     starts = range(0, signal.shape[-1] - length + 1, hop)
-    if (xp := namespace(signal)) is not np:
-        windows: Floats = xp.stack([signal[..., start : start + length] for start in starts])
-        return windows
+    if not isinstance(signal, np.ndarray):
+        return namespace(signal).stack([signal[..., start : start + length] for start in starts])
     signal = np.ascontiguousarray(signal)
     shape = (len(starts), *signal.shape[:-1], length)
     return np.ndarray(shape, signal.dtype, signal, strides=(hop * signal.itemsize, *signal.strides))

@@ -1,10 +1,12 @@
 from dataclasses import replace
+from itertools import accumulate
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from glocal.features.faults import count_streaks
 from glocal.features.stream import FeatureStream, labelled_windows
 from glocal.features.windows import Windows
 from glocal.methods import DEFAULT, METHODS, PAPER
@@ -69,3 +71,45 @@ def test_unlabelled_time_never_trains():
 def test_the_papers_windows_do_not_overlap_wherever_the_chunks_end():
     chunks = cut(synthetic_wearer(3, 2), [0.1, 0.33, 0.7])
     np.testing.assert_allclose(np.diff(labelled_windows(chunks, PAPER).time_s), 4)
+
+
+@pytest.mark.parametrize("method", METHODS.values(), ids=METHODS)
+def test_live_half_seconds_give_exactly_the_features_of_a_file(method):
+    samples, stream = synthetic_wearer(5, 1), FeatureStream(method)
+    live = [stream.push(samples[start : start + 32]) for start in range(0, len(samples), 32)]
+    assert_same(Windows.concatenate(live), FeatureStream(method).push(samples))
+
+
+def test_sensors_come_and_go_and_those_that_stay_keep_their_past():
+    samples = synthetic_wearer(6, 1, ("left_ankle", "right_ankle", "trunk"))
+    stream = FeatureStream(DEFAULT)
+    first = stream.push(samples[:1290].with_sensors(("left_ankle", "trunk")))
+    second = stream.push(samples[1290:].with_sensors(("trunk", "right_ankle")))
+
+    samples.accel_g[1290:, 0] = samples.accel_g[:1290, 1] = np.nan
+    assert_same(Windows.concatenate([first, second]), FeatureStream(DEFAULT).push(samples))
+
+
+def test_one_missing_axis_is_a_fault():
+    samples = synthetic_wearer(1, 1)
+    samples.accel_g[1300, 1, 2] = np.nan
+    assert (~FeatureStream(DEFAULT).push(samples).working[7:]).sum(axis=0).tolist() == [0, 8, 0]
+
+
+@given(sound=st.lists(st.booleans(), min_size=1, max_size=70), before=st.integers(0, 9))
+def test_streaks_count_the_sound_hops_in_a_row(sound, before):
+    expected = list(accumulate(sound, lambda streak, ok: (streak + 1) * ok, initial=before))[1:]
+    assert count_streaks(np.c_[sound], np.float32([before]))[:, 0].tolist() == expected
+
+
+def test_signal_from_before_the_stated_past_leaves_no_trace():
+    samples = synthetic_wearer(7, 1 + DEFAULT.features.past_s / 60, ("ankle",))
+    late, whole = (FeatureStream(DEFAULT).push(part).features[-1] for part in (samples[1920:], samples))
+    np.testing.assert_allclose(late, whole, atol=1e-5)
+
+
+@pytest.mark.parametrize("method", METHODS.values(), ids=METHODS)
+def test_every_feature_has_its_own_name_and_one_group(method):
+    features = method.features
+    assert len(set(features.names)) == FeatureStream(method).push(synthetic_wearer(0, 1)).features.shape[2]
+    assert {group: features.names[features.columns(group)] for group in features.groups} == features.groups
