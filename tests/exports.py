@@ -14,7 +14,7 @@ G = 9.80665
 def walk(rate_hz=100, seconds=40):
     """Times, and one sensor's (n, 3) acceleration in g."""
     samples = synthetic_wearer(1, seconds / 60, ["trunk"], rate_hz)
-    return samples.time_s, samples.accel_g[:, 2].astype(float).round(4)
+    return samples.time_s, samples.accel_g[:, 0].astype(float).round(4)
 
 
 def save(path, header, row, rate_hz=100, seconds=40):

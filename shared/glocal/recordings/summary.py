@@ -6,7 +6,6 @@ import numpy as np
 
 from glocal.recordings.recording import Recording
 from glocal.signals.samples import FREEZE, MAX_GAP_S, UNKNOWN, Samples
-from glocal.signals.sensors import V1_SENSORS
 
 
 @dataclass(frozen=True)
@@ -48,10 +47,11 @@ class Summary:
 
 
 def summarise(recording: Recording) -> Summary:
+    sensors = recording.sensors or ("unnamed",)
     counts = dict.fromkeys(("samples", "gaps", "labelled", "frozen", "episodes"), 0)
-    missing, unchanging, peak_g = np.zeros((3, len(V1_SENSORS)))
+    missing, unchanging, peak_g = np.zeros((3, len(sensors)))
     start_s = elapsed_s = gap_s = 0.0
-    last = Samples.empty(V1_SENSORS)
+    last = Samples.empty(sensors)
     for chunk in recording.chunks():
         start_s = start_s if len(last) else float(chunk.time_s[0])
         joined = Samples.concatenate([last, chunk])
@@ -87,10 +87,7 @@ def summarise(recording: Recording) -> Summary:
         labelled_s=round(counts["labelled"] / recording.rate_hz, 3),
         frozen_s=round(counts["frozen"] / recording.rate_hz, 3),
         episodes=counts["episodes"],
-        signals={
-            name: SensorSummary(*shares[V1_SENSORS.index(name) if name in V1_SENSORS else 0])
-            for name in columns
-        },
+        signals={name: SensorSummary(*shares[sensors.index(name)]) for name in columns},
         problems=[objection for track in recording.tracks for objection in track.objections],
     )
 

@@ -69,10 +69,10 @@ class Track:
         fields = [*axes, *self.labels.fields(), self.clock.field or axes[0]]
         timeline = Timeline(self.clock)
         for columns in read_columns(self.layout, fields):
-            sensors = V1_SENSORS if set(self.sensors) <= set(V1_SENSORS) else in_order(self.sensors)
+            sensors = in_order(self.sensors) or ("unnamed",)
             accel_g = np.full((columns.shape[1], len(sensors), 3), np.nan, np.float32)
             for at, found in enumerate(self.accelerometers):
-                place = sensors.index(found.sensor or V1_SENSORS[0])
+                place = sensors.index(found.sensor or "unnamed")
                 accel_g[:, place] = (columns[3 * at : 3 * at + 3] / PER_G[found.unit or "g"]).T
             label = self.labels.decode(columns[len(axes) : -1])
             yield Samples(timeline.seconds(columns[-1]) + self.shift_s, accel_g, label, sensors=sensors)
