@@ -13,7 +13,6 @@ from click.testing import CliRunner
 from glocal.methods import DEFAULT
 from glocal.models.export import export_onnx
 from glocal.signals.samples import UNKNOWN
-from glocal.training.pool import train_pool
 from glocal.wire.lines import encode
 from glocal_edge.cli import main
 from glocal_edge.service.heartbeat import read_heartbeat
@@ -39,7 +38,7 @@ def saved(path, samples):
 @cache
 def global_model(*seeds):
     """The version and the ONNX file of a model that those wearers trained."""
-    model = train_pool({str(seed): contribution(seed) for seed in seeds}, DEFAULT).model
+    model = DEFAULT.fit([contribution(seed) for seed in seeds]).model
     return model.info.version, export_onnx(model)
 
 

@@ -20,7 +20,7 @@ from glocal_edge.service.heartbeat import clear_heartbeat, read_heartbeat
 from glocal_edge.store.capacity import MB
 from glocal_edge.store.exchange import StoredUplinkState, claim_name, request_probe
 from glocal_edge.store.folder import free_bytes, open_store
-from glocal_edge.store.models import read_model
+from glocal_edge.store.models import active_model
 from glocal_edge.store.wearer import read_wearer
 from glocal_edge.uplink.connection import Uplink
 
@@ -109,7 +109,7 @@ def _ask_service(db: Database) -> bool | None:
 
 
 def _stored_health(db: Database) -> Health:
-    active = read_model(db, "active")
+    active = active_model(db)
     return Health(
         software=__version__,
         sensors=(),

@@ -15,7 +15,6 @@ from glocal.models.runtime import load_onnx
 from glocal.recordings import open_recording
 from glocal.signals.resampling import resample
 from glocal.signals.samples import FREEZE, NO_FREEZE, Samples
-from glocal.training.personal import personalise
 from glocal_edge.learning import windows
 from glocal_edge.learning.windows import stored_windows
 from tests.gateways import Gateway, edge, global_model, saved, unlabelled, wearer
@@ -48,7 +47,7 @@ def assert_stored_as_read(gateway, path, method):
         stored = stored_windows(db, method)
     direct = labelled_windows(chunks_of(path), method)
     assert len(direct) > 20
-    for name in ("features", "working", "label"):
+    for name in ("sensors", "features", "working", "label"):
         np.testing.assert_array_equal(getattr(stored, name), getattr(direct, name))
 
 
@@ -99,9 +98,9 @@ def test_the_same_file_twice_in_one_command_counts_once(gateway, tmp_path):
 def test_learning_again_with_a_corrected_sensor_replaces_the_first_reading(gateway):
     ankle = wearer(3, 2, ("ankle",))
     gateway.learn(ankle)
-    gateway.learn(replace(ankle, accel_g=ankle.accel_g[:, ::-1]))
+    gateway.learn(replace(ankle, sensors=("trunk",)))
     with gateway.open() as db:
-        assert stored_windows(db, DEFAULT).working.any(axis=0).tolist() == [False, False, True]
+        assert stored_windows(db, DEFAULT).sensors == ("trunk",)
 
 
 def test_two_recordings_with_the_same_dead_sensor_are_not_taken_for_one(gateway):
@@ -180,7 +179,9 @@ def contrary(samples):
 def test_with_a_model_and_a_state_the_correction_applies_to_that_model(gateway, tmp_path, model_path):
     gateway.learn(contrary(wearer(3, 5)))
     path, model = tmp_path / "visit.csv", load_onnx(model_path.read_bytes())
-    detector = Detector(DEFAULT, model, personalise(model, labelled_windows(chunks_of(path), DEFAULT)))
+    detector = Detector(
+        DEFAULT, model, DEFAULT.personalise(model, labelled_windows(chunks_of(path), DEFAULT))
+    )
     expected = np.concatenate([detector.push(chunk).score for chunk in chunks_of(path)])
     corrected = columns(gateway("detect", path, "--model", model_path))[1]
     np.testing.assert_allclose(corrected, expected, atol=1e-3)

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
-from glocal_edge.store.diary import Trace, add_trace
+from glocal_edge.store.decisions import Trace, add_trace
 from glocal_edge.store.recordings import add_live_recording, set_clock
 from tests.browser import HOSTILE, needs_chromium, opened
 from tests.gateways import Gateway, unlabelled, wearer
@@ -29,7 +29,7 @@ def watch(gateway, start, hours, frozen=(), still=(), broken=(), unscored=(), sy
 
     detected, working = within(frozen), ~within(broken)[:, None] & [True, False, False]
     score = np.where(within([*broken, *unscored]), np.nan, 4.0 * detected - 2)
-    trace = Trace(time_s, score, detected, detected, working, np.where(within(still), 2.0, 150.0))
+    trace = Trace(time_s, score, detected, detected, working, np.where(within(still), 2.0, 150.0), score)
     with gateway.open() as db, db.transaction():
         recording = add_live_recording(db)
         start_utc = datetime.fromisoformat(start).replace(tzinfo=UTC).timestamp()

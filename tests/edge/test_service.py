@@ -4,6 +4,7 @@ import csv
 import io
 import resource
 import signal
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import numpy as np
@@ -14,8 +15,8 @@ from glocal.arrays import runs
 from glocal.detection.detector import Detector
 from glocal.methods import DEFAULT
 from glocal.signals.samples import RATE_HZ
-from glocal_edge.service.journal import MAX_WAITING_S, Journal
-from glocal_edge.store.diary import read_trace
+from glocal_edge.service.backlog import MAX_WAITING_S, Backlog
+from glocal_edge.store.decisions import read_trace
 from glocal_edge.store.labels import read_intervals
 from glocal_edge.store.models import StoredModel, write_model
 from tests.gateways import Gateway, global_model, unlabelled, wearer
@@ -40,19 +41,19 @@ def test_a_stream_is_stored_before_there_is_a_model_and_trained_on_at_its_end(ga
     assert not status["untrained"]
 
 
-def test_a_replay_far_longer_than_the_journal_loses_nothing(gateway):
+def test_a_replay_far_longer_than_the_backlog_loses_nothing(gateway):
     gateway.run_through(unlabelled(wearer(3, 3 * MAX_WAITING_S / 60, ("ankle",))))
     assert gateway.status()["recordings"][0]["stored_s"] == 3 * MAX_WAITING_S
 
 
-def test_the_journal_is_bounded_while_the_disk_takes_nothing():
-    journal, minute = Journal(), wearer(3, 1)
+def test_the_backlog_is_bounded_while_the_disk_takes_nothing():
+    backlog, minute = Backlog(), wearer(3, 1)
     decisions = Detector(DEFAULT).push(minute)
     for _ in range(100):
-        journal.add(minute, decisions, [False] * len(decisions), "")
-    kept_s = journal.take(0).signal_s
+        backlog.add(minute, decisions, [False] * len(decisions), "")
+    kept_s = backlog.take(0).signal_s
     assert kept_s <= MAX_WAITING_S + 60
-    assert kept_s + journal.dropped_s == 6000
+    assert kept_s + backlog.dropped_s == 6000
 
 
 def test_the_episode_log_and_the_trace_match_what_was_cued(gateway, tmp_path):
@@ -157,7 +158,7 @@ def test_a_stored_model_that_does_not_load_leaves_the_previous_one_in_use(gatewa
     gateway.receive(version, model)
     with gateway.serving() as service:
         with gateway.open() as db:
-            write_model(db, "active", StoredModel("global", "0" * 12, None, model[:500]))
+            write_model(db, "active", replace(StoredModel.of("global", model), data=model[:500]))
         assert service.wait(lambda beat: "model" in beat.problems, "the refusal").model == version
         service.send(unlabelled(wearer(3, 1)))
         assert service.decisions()[-1]["score"] is not None
@@ -273,4 +274,4 @@ def test_the_detecting_process_imports_nothing_that_trains_or_exports(gateway, m
     _, log = gateway.run_through(unlabelled(wearer(3, 1)))
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     assert "onnxruntime" in imported
-    assert not imported & {"scipy", "sklearn", "onnx", "paho", "glocal.training.personal"}
+    assert not imported & {"scipy", "sklearn", "onnx", "paho", "glocal_edge.learning.retrain"}

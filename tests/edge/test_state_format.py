@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from glocal_edge.store.diary import read_trace
+from glocal_edge.store.decisions import read_trace
 from tests.gateways import Gateway, unlabelled, wearer
 
 
@@ -54,7 +54,7 @@ def test_after_a_change_of_features_the_service_retrains_from_the_samples(gatewa
 
 def test_a_newer_format_is_refused_and_left_untouched(gateway):
     with gateway.open() as db:
-        db.rows("PRAGMA user_version = 2")
+        db.rows("PRAGMA user_version = 3")
     before = (gateway.state / "gateway.db").read_bytes()
     assert "Upgrade" in gateway("forget", status=5).stderr
     assert "Upgrade" in gateway.run_through(wearer(3, 1)[:1], status=5)[1]

@@ -1,4 +1,4 @@
-"""Blocks, labels, the diary and the size cap."""
+"""Blocks, labels, traces and the size cap."""
 
 import shutil
 from dataclasses import replace
@@ -16,16 +16,18 @@ from glocal.errors import StateError
 from glocal.methods import DEFAULT
 from glocal.recordings.intervals import Intervals
 from glocal.signals.samples import FREEZE, NO_FREEZE, RATE_HZ, UNKNOWN, Samples
-from glocal_edge.service.journal import Journal
+from glocal.signals.sensors import SENSORS
+from glocal_edge.service.backlog import Backlog
 from glocal_edge.service.recorder import Recorder
 from glocal_edge.store.blocks import labels_of, pack, rounded_to_mg, unpack, whole_blocks
 from glocal_edge.store.capacity import MB, enforce_cap, read_capacity
-from glocal_edge.store.diary import Trace, add_trace, not_worn, read_trace
+from glocal_edge.store.decisions import Trace, add_trace, not_worn, read_trace
 from glocal_edge.store.folder import RESERVE, keep_reserve, open_store
 from glocal_edge.store.labels import labelled_seconds, read_intervals, replace_labels
 from glocal_edge.store.recordings import add_block, add_live_recording, list_recordings, read_samples
 from glocal_edge.store.wearer import configure
 from tests.gateways import unlabelled, wearer
+from tests.wearers import assert_same
 
 
 @pytest.fixture
@@ -53,15 +55,16 @@ def rows_of(found):
 
 
 whole_mg = st.integers(-33_000, 33_000).map(lambda mg: np.float32(mg / 1000)) | st.just(np.nan)
-shapes = st.tuples(st.integers(1, 40), st.just(3), st.just(3))
+shapes = st.tuples(st.integers(1, 40), st.integers(1, 8), st.just(3))
 
 
 @given(arrays(np.float32, shapes, elements=whole_mg) | arrays(np.float32, shapes))
 def test_a_block_gives_back_every_value_exactly(accel_g):
-    samples = Samples(1.7e9 + np.arange(len(accel_g)) / RATE_HZ, accel_g, np.zeros(len(accel_g), np.int8))
-    time_s, unpacked_g = unpack(pack(samples))
-    np.testing.assert_array_equal(unpacked_g, accel_g)
-    np.testing.assert_array_equal(time_s, samples.time_s)
+    count, sensors = len(accel_g), SENSORS[: accel_g.shape[1]]
+    samples = Samples(
+        1.7e9 + np.arange(count) / RATE_HZ, accel_g, np.full(count, UNKNOWN, np.int8), sensors=sensors
+    )
+    assert_same(unpack(pack(samples)), samples)
 
 
 def test_live_samples_take_less_than_their_two_bytes_a_value():
@@ -143,7 +146,8 @@ def trace_of(movement_mg, start_s=0.0):
     count = len(movement_mg)
     score = np.where(np.arange(count) % 7, np.linspace(-5, 5, count), np.nan)
     working = np.tile([True, False, True], (count, 1))
-    return Trace(start_s + np.arange(count) / 2, score, score > 0, score > 1, working, np.array(movement_mg))
+    columns = (score, score > 0, score > 1, working, np.array(movement_mg), -score)
+    return Trace(start_s + np.arange(count) / 2, *columns, sensors=("left_ankle", "right_ankle", "trunk"))
 
 
 def test_a_trace_is_read_back_by_time(db):
@@ -151,6 +155,7 @@ def test_a_trace_is_read_back_by_time(db):
     add_trace(db, recording, written[:120])
     add_trace(db, recording, written[120:])
     found, expected = read_trace(db, recording, 1.7e9 + 50, 1.7e9 + 70), written[100:140]
+    assert vars(found).pop("sensors") == vars(expected).pop("sensors")
     for name, column in vars(expected).items():
         np.testing.assert_allclose(getattr(found, name), column, atol=0.005, rtol=0)
     assert len(read_trace(db, recording, 0, 10)) == 0
@@ -162,7 +167,7 @@ def test_sitting_still_for_minutes_is_not_taken_for_a_sensor_on_a_table():
 
 
 def test_a_full_disk_gives_up_the_reserve_and_recording_does_not_take_it(db, monkeypatch):
-    folder, journal, minute = db.path.parent, Journal(), wearer(1, 1)
+    folder, backlog, minute = db.path.parent, Backlog(), wearer(1, 1)
     keep_reserve(folder)
     assert (folder / RESERVE).exists()
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=0))
@@ -170,9 +175,9 @@ def test_a_full_disk_gives_up_the_reserve_and_recording_does_not_take_it(db, mon
         assert not (folder / RESERVE).exists()
     assert (folder / RESERVE).exists()
 
-    recorder, decisions = Recorder(db, journal), Detector(DEFAULT).push(minute)
-    journal.add(minute, decisions, [False] * len(decisions), "")
+    recorder, decisions = Recorder(db, backlog, 0), Detector(DEFAULT).push(minute)
+    backlog.add(minute, decisions, [False] * len(decisions), "")
     with pytest.raises(StateError, match="is full"):
-        recorder.save(at_once=True)
+        recorder.save(0)
     monkeypatch.undo()
-    assert recorder.save(at_once=True) == 60
+    assert recorder.save(0) == 60

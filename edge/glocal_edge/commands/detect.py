@@ -16,10 +16,11 @@ from glocal.recordings import ReadOptions, Recording, open_recording
 from glocal.recordings.options import read_options
 from glocal.signals.resampling import resample
 from glocal_edge.config import Config, config_options
-from glocal_edge.learning.choice import corrected_choice
+from glocal_edge.learning.retrain import corrected_choice
 from glocal_edge.store.folder import open_store
 from glocal_edge.store.models import Choice, active_choice
 from glocal_edge.store.wearer import read_wearer
+from glocal_edge.summary import describe_unscored
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +34,7 @@ def command(path: Path, model_path: Path | None, config: Config, options: ReadOp
     """Score a recording, and print time_s,score,cue as CSV: a row every half second.
 
     The score is empty while it is unknown. --state alone uses that gateway's model. With --model too, the
-    wearer's correction applies to that model. Nothing is stored.
+    wearer's labels choose for each sensor among that model, their own and a blend. Nothing is stored.
 
     \b
     Example:
@@ -58,24 +59,32 @@ def _read_model(path: Path) -> Scorer:
 
 def _detector(recording: Recording, model: Scorer | None, config: Config) -> Detector:
     choice, sensitivity = Choice(model), config.sensitivity or 0
+    remedy = "Give --model, or a --state that has one."
     if config.state:
         with open_store(config.state) as db:
             choice = corrected_choice(db, model) if model else active_choice(db)
             wearer = read_wearer(db)
+        remedy = wearer.shortfall or remedy
         asked = wearer.sensitivity if config.sensitivity is None else config.sensitivity
         sensitivity = wearer.allowed_sensitivity(asked)
     if choice.correction:
         applied = "applies" if choice.correction.active else "does not apply"
         log.info("The wearer's correction %s: %s.", applied, choice.correction.reason)
+        for sensor, chosen in choice.correction.choices.items():
+            log.info("%s: %s.", sensor, chosen)
     if choice.model is None:
-        log.warning("There is no model, so every score is empty. Give --model, or a --state that has one.")
-    elif set(recording.sensors).isdisjoint(choice.model.info.sensors):
+        log.warning("There is no model, so every score is empty. %s", remedy)
+        return Detector(DEFAULT)
+    detector = Detector(choice.model.method, choice.model, choice.correction, sensitivity)
+    unscored = detector.unscored(recording.sensors)
+    if unscored == recording.sensors:
         raise InputError(
             f"The model needs a sensor on the {' or '.join(choice.model.info.sensors)}, and {recording.name} "
             f"has only: {', '.join(recording.sensors)}. Check --sensor, or train on that sensor."
         )
-    method = choice.model.method if choice.model else DEFAULT
-    return Detector(method, choice.model, choice.correction, sensitivity)
+    if unscored:
+        log.warning("Unscored: %s.", describe_unscored(unscored))
+    return detector
 
 
 def _rows(decisions: Decisions) -> str:

@@ -8,7 +8,7 @@ from glocal.programs.console import json_option, print_result
 from glocal.reports.spreadsheet import write_csv
 from glocal_edge.clock import utc_text
 from glocal_edge.config import Config, config_options
-from glocal_edge.store.diary import Episode, list_episodes
+from glocal_edge.store.decisions import Episode, list_episodes
 from glocal_edge.store.folder import open_store
 
 COLUMNS = (

@@ -6,12 +6,12 @@ from pathlib import Path
 import click
 
 from glocal.programs.console import json_option, print_result, table
-from glocal.recordings.labels import Tiers, label_options, read_labels
+from glocal.recordings.labels import Tiers, label_file_options, read_label_files
 from glocal_edge.config import Config, config_options
 from glocal_edge.learning.labelling import Applied, Placement, apply_labels, remove_labels
 from glocal_edge.learning.retrain import retrain
 from glocal_edge.store.folder import open_store
-from glocal_edge.summary import duration, learning_rows, summarise_learning
+from glocal_edge.summary import counted, duration, learning_rows, summarise_learning
 
 _ID = click.IntRange(1, 2**53)
 _SECONDS = click.FloatRange(-1e10, 1e10)
@@ -20,7 +20,7 @@ _SECONDS = click.FloatRange(-1e10, 1e10)
 @click.command("label")
 @click.argument("path", metavar="[LABELS]", required=False, type=click.Path(path_type=Path))
 @config_options()
-@label_options
+@label_file_options
 @click.option("--flash", type=_SECONDS, multiple=True, metavar="S", help="When the video shows the sync LED.")
 @click.option("--mark", type=_ID, multiple=True, metavar="ID", help="The sync mark of each --flash.")
 @click.option("--recording", type=_ID, metavar="ID", help="The recording, if there are several.")
@@ -30,7 +30,7 @@ _SECONDS = click.FloatRange(-1e10, 1e10)
 def command(
     path: Path | None,
     config: Config,
-    labels: Path | None,
+    labels: tuple[Path, ...],
     tiers: Tiers,
     flash: tuple[float, ...],
     mark: tuple[int, ...],
@@ -50,12 +50,13 @@ def command(
       glocal-edge label visit.csv --state wearer --recording 3 --offset 95
     """
     if [bool(path), bool(labels), clear].count(True) != 1:
-        raise click.UsageError("Give one file of labels, or --clear.")
+        raise click.UsageError("Give one file of labels, a --labels for each rater, or --clear.")
     if mark and not flash:
         raise click.UsageError("Give each --mark a --flash: its time in the video, in seconds.")
     with open_store(config.folder) as db:
-        if source := path or labels:
-            applied = apply_labels(db, read_labels(source, tiers), Placement(recording, flash, mark, offset))
+        intervals = None if clear else read_label_files([path] if path else labels, tiers).agreed
+        if intervals is not None:
+            applied = apply_labels(db, intervals, Placement(recording, flash, mark, offset))
             change, rows = asdict(applied), _rows(applied)
         else:
             cleared = remove_labels(db, recording)
@@ -67,7 +68,8 @@ def command(
 
 def _rows(applied: Applied) -> list[tuple[str, str]]:
     place = f"recording {applied.recording}, from {applied.start_s:.1f} to {applied.end_s:.1f} s"
-    rows = [("Applied", f"{duration(applied.labelled_s)}, {duration(applied.frozen_s)} frozen, to {place}")]
+    frozen = f"{duration(applied.frozen_s)} frozen in {counted(applied.episodes, 'episode')}"
+    rows = [("Applied", f"{duration(applied.labelled_s)}, {frozen}, to {place}")]
     if applied.missed_s >= 1:
         rows.append(("Missed", f"{duration(applied.missed_s)}, for which the store has no samples"))
     return rows

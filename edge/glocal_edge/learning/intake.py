@@ -1,5 +1,6 @@
 """Adding labelled files to the store: all of them, or none."""
 
+import hashlib
 import logging
 import math
 import re
@@ -16,10 +17,11 @@ from glocal.recordings import Recording
 from glocal.recordings.intervals import Intervals
 from glocal.signals.resampling import resample
 from glocal.signals.samples import FREEZE, Samples
+from glocal.signals.sensors import Sensors
 from glocal_edge.config import Config
-from glocal_edge.learning.fingerprints import Fingerprints
-from glocal_edge.store.blocks import STEP_S, Block, labels_of, pack, whole_blocks
+from glocal_edge.store.blocks import MAX_TIME_S, STEP_S, Block, labels_of, pack, whole_blocks
 from glocal_edge.store.capacity import enforce_cap
+from glocal_edge.store.labels import count_episodes, read_intervals
 from glocal_edge.store.recordings import add_block, add_file_recording, find_copies, set_clock
 from glocal_edge.store.wearer import configure, note_change, require_present, set_patient
 
@@ -39,6 +41,9 @@ class Learnt:
     replaced: bool
     """Whether it took the place of an earlier copy."""
 
+    episodes: int
+    sensors: Sensors
+
 
 @dataclass(frozen=True)
 class _Staged:
@@ -49,6 +54,33 @@ class _Staged:
 
     blocks: list[tuple[float, float, int, Intervals]]
     """The start, end, size and labels of each."""
+
+
+class _Fingerprints:
+    """A digest for each sensor of whether its axes rise or fall from sample to sample.
+
+    That survives another file name, format, clock or label, and a corrected --unit, --rate or --sensor.
+    """
+
+    def __init__(self, sensors: Sensors) -> None:
+        self._digests = {sensor: hashlib.sha256() for sensor in sensors}
+        self._moved: set[str] = set()
+        self._last = Samples.empty(sensors)
+
+    def update(self, samples: Samples) -> Samples:
+        """Take in the next samples, and pass them on."""
+        both = Samples.concatenate([self._last, samples.with_sensors(self._last.sensors)])
+        self._last, accel_g = both[-1:], both.accel_g
+        turns = (accel_g[1:] > accel_g[:-1]).astype(np.int8) - (accel_g[1:] < accel_g[:-1])
+        for place, sensor in enumerate(both.sensors):
+            self._digests[sensor].update(turns[:, place].tobytes())
+            if turns[:, place].any():
+                self._moved.add(sensor)
+        return samples
+
+    def found(self) -> frozenset[str]:
+        """Without those of dead sensors, which all look alike."""
+        return frozenset(self._digests[sensor].hexdigest()[:32] for sensor in self._moved)
 
 
 def add_files(
@@ -72,9 +104,14 @@ def add_files(
 
 
 def _stage(recording: Recording, spool: IO[bytes]) -> _Staged:
-    fingerprints, offset, blocks = Fingerprints(), spool.tell(), []
+    fingerprints, offset, blocks = _Fingerprints(recording.sensors), spool.tell(), []
     chunks = resample(map(fingerprints.update, recording.chunks()), recording.rate_hz)
     for samples in _on_a_rising_clock(whole_blocks(chunks)):
+        if not np.abs(samples.time_s).max() < MAX_TIME_S:
+            raise InputError(
+                f"The clock of {recording.name} reaches {samples.time_s[-1]:.3g} s, so nothing was learnt. "
+                "Correct that time in the file."
+            )
         block = pack(samples)
         blocks.append((block.start_s, block.end_s, spool.write(block.data), labels_of(samples)))
     return _Staged(recording, fingerprints.found(), offset, blocks)
@@ -102,7 +139,8 @@ def _usable(staged: list[_Staged]) -> list[_Staged]:
 def _lack(staged: _Staged) -> str | None:
     if not any(len(labels) for *_, labels in staged.blocks):
         return (
-            f"{staged.recording.name} has no labelled time. Give it a freeze column, or pass --labels FILE."
+            f"{staged.recording.name} has no labelled time. Give it a freeze column, or pass --labels FILE. "
+            "If it was reviewed and holds no freeze, pass --no-freezes."
         )
     if not staged.fingerprints:
         return (
@@ -137,12 +175,12 @@ def _patient_code(recording: Recording) -> str | None:
 def _store(db: Database, staged: _Staged, spool: IO[bytes], replaced: bool) -> Learnt:
     source = staged.recording
     recording = add_file_recording(db, source.name, staged.fingerprints)
-    set_clock(db, recording, source.start_utc, synchronised=source.start_utc is not None)
+    dated = source.start_utc is not None and abs(source.start_utc) < MAX_TIME_S
+    set_clock(db, recording, source.start_utc if dated else None, synchronised=dated)
     spool.seek(staged.offset)
     for start_s, end_s, size, labels in staged.blocks:
         add_block(db, recording, Block(start_s, end_s, spool.read(size)), labels)
-    labels = Intervals.concatenate(labels for *_, labels in staged.blocks)
+    labels = read_intervals(db, recording)
     lengths_s = labels.end_s - labels.start_s
-    return Learnt(
-        source.name, float(lengths_s.sum()), float(lengths_s[labels.label == FREEZE].sum()), replaced
-    )
+    labelled_s, frozen_s = float(lengths_s.sum()), float(lengths_s[labels.label == FREEZE].sum())
+    return Learnt(source.name, labelled_s, frozen_s, replaced, count_episodes(labels), source.sensors)

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from glocal.errors import InputError
 from glocal.programs.database import Database
 from glocal.recordings.intervals import Intervals
+from glocal.recordings.labelling import check_fit
 from glocal.recordings.labels import align
 from glocal.signals.samples import FREEZE
-from glocal_edge.store.labels import clear_labels, replace_labels
+from glocal_edge.store.labels import clear_labels, count_episodes, replace_labels
 from glocal_edge.store.recordings import Mark, StoredRecording, list_marks, list_recordings
 from glocal_edge.store.wearer import note_change, require_present
 
@@ -39,6 +40,8 @@ class Applied:
     missed_s: float
     """Labelled time for which the store has no samples."""
 
+    episodes: int
+
 
 def apply_labels(db: Database, intervals: Intervals, placement: Placement) -> Applied:
     """Label the stored samples, in place of their earlier labels, and ask for training."""
@@ -61,11 +64,11 @@ def apply_labels(db: Database, intervals: Intervals, placement: Placement) -> Ap
                 f"{recording.id}, from {recording.start_s:.1f} to {recording.end_s:.1f} s. "
                 "Put them on its clock with --flash or --offset."
             )
+        check_fit(intervals, f"recording {recording.id}", recording.start_s, recording.end_s)
         note_change(db)
     labelled_s, frozen_s = _total_s(applied), _total_s(applied[applied.label == FREEZE])
-    return Applied(
-        recording.id, start_s, end_s, labelled_s, frozen_s, round(_total_s(intervals) - labelled_s, 3)
-    )
+    missed_s = round(_total_s(intervals) - labelled_s, 3)
+    return Applied(recording.id, start_s, end_s, labelled_s, frozen_s, missed_s, count_episodes(applied))
 
 
 def remove_labels(db: Database, recording: int | None) -> int:

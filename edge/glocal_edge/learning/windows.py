@@ -7,12 +7,14 @@ from typing import Final
 import numpy as np
 
 from glocal.arrays import Bools, Ints
+from glocal.features.feature_set import FeatureSet
 from glocal.features.stream import labelled_windows
-from glocal.features.windows import Windows
+from glocal.features.windows import WINDOW_S, Windows
 from glocal.methods import Method
 from glocal.programs.database import Database
 from glocal.recordings.intervals import Intervals
-from glocal.signals.samples import FREEZE
+from glocal.signals.samples import EVERYDAY, FREEZE
+from glocal.signals.sensors import MAX_SENSORS, in_order
 from glocal_edge.store.blocks import TOLERANCE_S
 from glocal_edge.store.labels import read_intervals
 from glocal_edge.store.recordings import list_recordings, read_samples
@@ -20,15 +22,14 @@ from glocal_edge.store.recordings import list_recordings, read_samples
 MAX_TRAINING_S: Final = 2 * 3600
 """Of labelled time. A store with more gives a sample of this size, spread over all of it."""
 
+EVERYDAY_SHARE: Final = 0.25
+"""Of the sample is everyday life, if there is enough of both kinds. Days of it must not crowd out a visit."""
+
 PIECE_S: Final = 300
 """The sample is of unbroken pieces, because the wearer's threshold is chosen by playing the cue rule."""
 
 MIN_FROZEN_SHARE: Final = 0.25
 """Of the sample's pieces hold a freeze, if that many do, so that rare freezes are not sampled away."""
-
-# Features remember a minute or so. After the longer lead-in, no trace of its start is left in a float32.
-LEAD_IN_S: Final = 1200
-PIECE_LEAD_IN_S: Final = 120
 
 
 @dataclass(frozen=True)
@@ -45,11 +46,23 @@ def stored_windows(db: Database, method: Method) -> Windows:
         recordings = [recording for recording in list_recordings(db) if recording.labelled_s]
         labels = {recording.id: read_intervals(db, recording.id) for recording in recordings}
         labelled_s = sum(recording.labelled_s for recording in recordings)
+        features = method.features
         spans = (
-            _visits(labels) if labelled_s <= MAX_TRAINING_S else _sample(labels, MAX_TRAINING_S / labelled_s)
+            _visits(labels, features)
+            if labelled_s <= MAX_TRAINING_S
+            else _sample(labels, features, labelled_s)
         )
         parts = [_windows_in(db, span, method) for span in spans]
-    return Windows.concatenate([Windows.empty(method.features_per_sensor), *parts])
+    return _of_one_wearer(Windows.concatenate([Windows.empty(len(features)), *parts]))
+
+
+def _of_one_wearer(windows: Windows) -> Windows:
+    """Over many visits a wearer may have had more sensors than an upload can name. The least used go."""
+    if len(windows.sensors) <= MAX_SENSORS:
+        return windows
+    most_used = np.argsort(-windows.working.sum(axis=0), kind="stable")[:MAX_SENSORS]
+    kept = windows.with_sensors(in_order(windows.sensors[place] for place in most_used))
+    return kept[np.flatnonzero(kept.working.any(axis=1))]
 
 
 def _windows_in(db: Database, span: _Span, method: Method) -> Windows:
@@ -59,27 +72,37 @@ def _windows_in(db: Database, span: _Span, method: Method) -> Windows:
     return windows[np.arange(start, stop)]  # a copy, which lets the lead-in go
 
 
-def _visits(labels: dict[int, Intervals]) -> Iterator[_Span]:
+def _visits(labels: dict[int, Intervals], features: FeatureSet) -> Iterator[_Span]:
     """All labelled time. A service records for weeks, of which an hour here and there is labelled."""
+    lead_in_s = max(features.past_s, WINDOW_S)
     for recording, intervals in labels.items():
-        apart = np.flatnonzero(intervals.start_s[1:] - intervals.end_s[:-1] > LEAD_IN_S)
+        apart = np.flatnonzero(intervals.start_s[1:] - intervals.end_s[:-1] > lead_in_s)
         for first, last in zip([0, *apart + 1], [*apart, -1], strict=True):
-            yield _Span(recording, intervals.start_s[first], intervals.end_s[last], LEAD_IN_S)
+            yield _Span(recording, intervals.start_s[first], intervals.end_s[last], lead_in_s)
 
 
-def _sample(labels: dict[int, Intervals], share: float) -> Iterator[_Span]:
-    holds_freeze: dict[tuple[int, int], bool] = {}
+def _sample(labels: dict[int, Intervals], features: FeatureSet, labelled_s: float) -> Iterator[_Span]:
+    held: dict[tuple[int, int], set[int]] = {}
     for recording, intervals in labels.items():
         for start_s, end_s, label in zip(intervals.start_s, intervals.end_s, intervals.label, strict=True):
             for piece in range(int(start_s // PIECE_S), int(np.ceil(end_s / PIECE_S))):
-                holds_freeze[recording, piece] = holds_freeze.get((recording, piece)) or label == FREEZE
-    pieces, frozen = list(holds_freeze), np.array(list(holds_freeze.values()))
+                held.setdefault((recording, piece), set()).add(int(label))
+    pieces = list(held)
+    frozen = np.array([FREEZE in kinds for kinds in held.values()])
+    everyday = np.array([kinds == {EVERYDAY} for kinds in held.values()])
 
-    count = round(share * len(pieces))
-    with_freeze = min(frozen.sum(), round(count * max(frozen.mean(), MIN_FROZEN_SHARE)))
-    for place in sorted([*_spread(frozen, with_freeze), *_spread(~frozen, count - with_freeze)]):
+    count = round(MAX_TRAINING_S / labelled_s * len(pieces))
+    of_trials = min((~everyday).sum(), count - min(everyday.sum(), round(count * EVERYDAY_SHARE)))
+    frozen_share = max(frozen.sum() / max((~everyday).sum(), 1), MIN_FROZEN_SHARE)
+    with_freeze = min(frozen.sum(), round(of_trials * frozen_share))
+    chosen = [
+        *_spread(frozen, with_freeze),
+        *_spread(~frozen & ~everyday, of_trials - with_freeze),
+        *_spread(everyday, count - of_trials),
+    ]
+    for place in sorted(chosen):
         recording, piece = pieces[place]
-        yield _Span(recording, piece * PIECE_S, (piece + 1) * PIECE_S, PIECE_LEAD_IN_S)
+        yield _Span(recording, piece * PIECE_S, (piece + 1) * PIECE_S, max(features.settle_s, WINDOW_S))
 
 
 def _spread(eligible: Bools, count: int) -> Ints:

@@ -15,7 +15,7 @@ from glocal.programs.database import Database
 from glocal.reports.spans import Spans, joined, spans_of
 from glocal.signals.samples import FREEZE, Samples
 from glocal.signals.sensors import V1_SENSORS
-from glocal_edge.store.diary import (
+from glocal_edge.store.decisions import (
     NOT_WORN_S,
     Trace,
     list_episodes,
@@ -88,10 +88,11 @@ def file_trace(db: Database, recording: int, start_s: float = -np.inf, end_s: fl
 
 def _unscored(samples: Samples) -> Trace:
     hops = len(samples) // HOP
-    whole = samples[: hops * HOP]
+    whole = samples[: hops * HOP].with_sensors(V1_SENSORS)
     working = sound_hops(whole.accel_g.transpose(1, 2, 0).reshape(len(V1_SENSORS), 3, hops, HOP)).T
     never, movement = np.zeros(hops, bool), np.full(hops, movement_mg(samples) if hops else 0)
-    return Trace(whole.time_s[::HOP].copy(), np.full(hops, np.nan), never, never, working, movement)
+    unknown = np.full(hops, np.nan)
+    return Trace(whole.time_s[::HOP].copy(), unknown, never, never, working, movement, unknown)
 
 
 def _spans(db: Database, recording: StoredRecording) -> dict[str, Spans]:
@@ -117,6 +118,7 @@ def _days(db: Database, recording: StoredRecording) -> Iterator[dict[str, Spans]
 
 
 def _classified(trace: Trace, start_s: float, end_s: float) -> dict[str, Spans]:
+    trace = trace.with_sensors(V1_SENSORS)
     inside = (trace.time_s >= start_s) & (trace.time_s < end_s)
     working = trace.working.any(axis=1)
     worn = working & ~not_worn(trace)

@@ -23,7 +23,7 @@ from glocal_edge.report.timelines import (
     longest_episodes,
     read_timeline,
 )
-from glocal_edge.store.diary import NOT_WORN_S, STILL_MG, list_episodes
+from glocal_edge.store.decisions import NOT_WORN_S, STILL_MG, list_episodes
 from glocal_edge.store.exchange import read_exchange
 from glocal_edge.store.wearer import read_wearer
 from glocal_edge.summary import duration, summarise_model

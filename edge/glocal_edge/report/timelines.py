@@ -16,7 +16,7 @@ from glocal.reports.style import BLUE, INK, ORANGE, PURPLE, SKY
 from glocal.reports.timeline import Band, TimeAxis, Timeline, elapsed
 from glocal_edge.report.days import Day, local
 from glocal_edge.report.history import History, file_trace
-from glocal_edge.store.diary import read_trace
+from glocal_edge.store.decisions import read_trace
 from glocal_edge.store.models import active_choice
 from glocal_edge.store.recordings import read_samples
 from glocal_edge.store.wearer import read_wearer

@@ -69,4 +69,5 @@ def read_heartbeat(folder: Path) -> Heartbeat | None:
 
 
 def clear_heartbeat(folder: Path) -> None:
-    (folder / HEARTBEAT).unlink(missing_ok=True)
+    with suppress(OSError):
+        (folder / HEARTBEAT).unlink()

@@ -13,6 +13,7 @@ from glocal_edge.store.wearer import read_wearer
 
 NICENESS = 10
 RETRY_S = 10.0
+MAX_RETRY_S = 600.0
 
 MIN_BATCH_S = 60.0
 """Of new labelled time, to train early in a pause. Two uploads that differ by little reveal that little."""
@@ -28,22 +29,29 @@ class Trainer:
         self._waiting_s = 0.0
         self._due_s = 0.0
         self._failure: str | None = None
+        self._failures = 0
         self._retry_s = 0.0
+        self._settled = False
 
     @property
     def busy(self) -> bool:
         return self._child is not None
 
+    def note_change(self) -> None:
+        """The store has changed, so there may be something to train."""
+        self._settled = False
+
     def add_labels(self, labelled_s: float) -> None:
         if labelled_s and not self._waiting_s:
             self._due_s = time.monotonic() + self._batch_s
         self._waiting_s += labelled_s
+        self._settled &= not labelled_s
 
     def tend(self, *, paused: bool, ended: bool) -> None:
         """Start or reap the child. Raises `StateError` from a failed training until one succeeds."""
         if self._child and self._child.poll() is not None:
             self._reap(self._child)
-        if not self._child and time.monotonic() >= self._retry_s:
+        if not (self._child or self._settled or self._db.unwritable) and time.monotonic() >= self._retry_s:
             self._start_if_due(paused=paused, ended=ended)
         if self._failure:
             raise StateError(self._failure)
@@ -60,27 +68,36 @@ class Trainer:
         if ripe or not untrained:
             self._waiting_s = self._due_s = 0.0
         if untrained and ripe:
-            self._start("share")
+            self._child = _start(self._db, "share")
         elif awaits_correction(self._db):
-            self._start("correct")
+            self._child = _start(self._db, "correct")
         else:
-            self._failure = None
-
-    def _start(self, job: str) -> None:
-        self._child = subprocess.Popen(
-            [sys.executable, "-P", "-m", "glocal_edge.learning", str(self._db.path.parent), job],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            text=True,
-            env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
-        )
-        with suppress(OSError):  # we may be nicer than that already
-            os.setpriority(os.PRIO_PROCESS, self._child.pid, NICENESS)
+            self._failure, self._failures, self._settled = None, 0, not untrained
 
     def _reap(self, child: subprocess.Popen[str]) -> None:
         self._child = self._failure = None
         said = child.communicate()[0].strip()
         if child.returncode:
-            self._retry_s = time.monotonic() + RETRY_S
+            self._retry_s = time.monotonic() + min(MAX_RETRY_S, RETRY_S * 2**self._failures)
+            self._failures = min(self._failures + 1, 10)
             cause = said or f"Its process ended with status {child.returncode}. Check the log and the memory."
             self._failure = f"Training failed. {cause}"
+
+
+def correct_now(db: Database) -> None:
+    """Fit any correction that is due, and wait for it. If that fails, `Trainer` tries again and says why."""
+    if awaits_correction(db):
+        _start(db, "correct").communicate()
+
+
+def _start(db: Database, job: str) -> subprocess.Popen[str]:
+    child = subprocess.Popen(
+        [sys.executable, "-P", "-m", "glocal_edge.learning", str(db.path.parent), job],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        text=True,
+        env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+    )
+    with suppress(OSError):  # we may be nicer than that already
+        os.setpriority(os.PRIO_PROCESS, child.pid, NICENESS)
+    return child

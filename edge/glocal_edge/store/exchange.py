@@ -9,7 +9,7 @@ import msgspec
 from glocal.errors import StateError
 from glocal.programs.database import Database
 from glocal.wire.messages import Health, digest
-from glocal_edge.store.models import StoredModel, activate_if_free, recall, write_model
+from glocal_edge.store.models import StoredModel, activate_best, offer_model, recall
 from glocal_edge.store.wearer import note_change, read_wearer, require_present
 from glocal_edge.uplink.state import Delivery
 
@@ -30,6 +30,8 @@ class Exchange(msgspec.Struct, frozen=True, array_like=True):
     notice: bytes | None
     probe: int
     """Another command raises this to ask the service for a round trip."""
+
+    participation: bytes | None
 
     @property
     def pending(self) -> bool:
@@ -59,27 +61,21 @@ def claim_name(db: Database, name: str | None, hub_key: bytes) -> str:
     if (name, hub_key) == (known.name, known.hub_key):
         return name
     with db.transaction():
-        if name != known.name:
-            require_present(db)  # a tombstone would withdraw the next wearer's name
+        require_present(db)  # or a forgotten folder would withdraw a wearer whom it never was
         if hub_key == known.hub_key and known.acknowledged:
             raise StateError(
                 f"The hub knows the wearer of {db.path.parent} as {known.name}, not {name}. A second name "
                 f"would count them twice. Use the name or the bundle of {known.name}, or another --state."
             )
         db.rows(
-            "UPDATE exchange SET name = ?, hub_key = ?, acknowledged = NULL, refusal = NULL, withdrawn = 0",
+            """UPDATE exchange SET name = ?, hub_key = ?, withdrawn = 0,
+                                   acknowledged = NULL, refusal = NULL, participation = NULL""",
             name,
             hub_key,
         )
         if known.withdrawn and read_wearer(db).revision:
             note_change(db)  # the outbox was dropped
     return name
-
-
-def _erase_log(db: Database) -> None:
-    """Leave no erased model in the write-ahead log. `Database.scrub` would rewrite the whole store."""
-    if db.value("PRAGMA wal_checkpoint(TRUNCATE)"):
-        raise StateError(f"{db.path}: a long read keeps an erased model in its log. It will be tried again.")
 
 
 @dataclass(frozen=True)
@@ -113,11 +109,11 @@ class StoredUplinkState:
             if delivery.kept is not None:
                 recall(self.db, delivery.kept)
             if delivery.version and delivery.model and not read_wearer(self.db).forgotten:
-                write_model(self.db, "global", StoredModel("global", delivery.version, None, delivery.model))
-            activate_if_free(self.db)
+                offer_model(self.db, "global", StoredModel.of("global", delivery.model))
+            activate_best(self.db)
         # A delivery comes again after a restart, and a crash may have fallen between a recall and this.
         if delivery.kept is not None or repeated:
-            _erase_log(self.db)
+            self.db.empty_log()
 
     def health(self) -> Health:
         return self.device_health()

@@ -1,4 +1,4 @@
-"""The state folder's format, and opening it."""
+"""Opening a state folder, keeping room in it, and erasing it."""
 
 import os
 import shutil
@@ -7,111 +7,44 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Final
 
-from glocal.errors import StateError
-from glocal.programs.database import Database
+from glocal.programs.database import Database, UnwritableError
+from glocal_edge.store.exchange import read_exchange
+from glocal_edge.store.models import repair_models
+from glocal_edge.store.schema import BULKY, FORMAT, MIGRATIONS, SCHEMA
+from glocal_edge.store.wearer import read_wearer
 
-FORMAT: Final = 1
 DATABASE: Final = "gateway.db"
 
 RESERVE: Final = "reserve"
 RESERVE_BYTES: Final = 500_000
-"""SQLite cannot even read on a full disk, so a file holds this much back for that day."""
+"""A file holds this much back, so that a recall or a withdrawal can be noted on a full disk."""
 
 HEADROOM_BYTES: Final = 5_000_000
-"""Recording stops this short of a full disk, so that a new model, a recall and `forget` still have room."""
-
-_SCHEMA: Final = """
-CREATE TABLE wearer (
-    method TEXT NOT NULL DEFAULT 'default',
-    patient TEXT,
-    max_store_mb REAL NOT NULL DEFAULT 2000,
-    sensitivity INTEGER NOT NULL DEFAULT 0,
-    pinned INTEGER NOT NULL DEFAULT 0,
-    forgotten INTEGER NOT NULL DEFAULT 0,
-    revision INTEGER NOT NULL DEFAULT 0,
-    trained_revision INTEGER NOT NULL DEFAULT 0,
-    trained_features TEXT
-);
-INSERT INTO wearer DEFAULT VALUES;
-
-CREATE TABLE exchange (
-    name TEXT,
-    hub_key BLOB,
-    outbox BLOB,
-    acknowledged TEXT,
-    refusal TEXT,
-    withdrawn INTEGER NOT NULL DEFAULT 0,
-    notice BLOB,
-    probe INTEGER NOT NULL DEFAULT 0
-);
-INSERT INTO exchange DEFAULT VALUES;
-
-CREATE TABLE models (
-    role TEXT PRIMARY KEY CHECK (role IN ('local', 'global', 'active')),
-    kind TEXT NOT NULL CHECK (kind IN ('local', 'global')),
-    version TEXT NOT NULL,
-    correction BLOB,
-    data BLOB NOT NULL
-);
-
-CREATE TABLE recordings (
-    id INTEGER PRIMARY KEY,
-    name TEXT NOT NULL,
-    fingerprints TEXT,
-    start_utc REAL,
-    clock_synchronised INTEGER NOT NULL DEFAULT 0
-);
-
-CREATE TABLE blocks (
-    recording INTEGER NOT NULL REFERENCES recordings,
-    start_s REAL NOT NULL,
-    end_s REAL NOT NULL,
-    size INTEGER NOT NULL,
-    data BLOB NOT NULL
-);
-CREATE INDEX blocks_by_time ON blocks (recording, start_s, end_s, size);
-
-CREATE TABLE labels (
-    recording INTEGER NOT NULL REFERENCES recordings,
-    start_s REAL NOT NULL,
-    end_s REAL NOT NULL,
-    label INTEGER NOT NULL CHECK (label IN (0, 1)),
-    edition INTEGER NOT NULL,
-    PRIMARY KEY (recording, start_s)
-) WITHOUT ROWID;
-
-CREATE TABLE marks (
-    id INTEGER PRIMARY KEY,
-    recording INTEGER NOT NULL REFERENCES recordings,
-    time_s REAL NOT NULL,
-    utc REAL NOT NULL
-);
-
-CREATE TABLE traces (
-    recording INTEGER NOT NULL REFERENCES recordings,
-    start_s REAL NOT NULL,
-    end_s REAL NOT NULL,
-    data BLOB NOT NULL
-);
-CREATE INDEX traces_by_time ON traces (recording, start_s, end_s);
-
-CREATE TABLE episodes (
-    recording INTEGER NOT NULL REFERENCES recordings,
-    start_s REAL NOT NULL,
-    end_s REAL NOT NULL,
-    utc REAL NOT NULL,
-    clock_synchronised INTEGER NOT NULL,
-    model_version TEXT NOT NULL,
-    sounded INTEGER NOT NULL
-);
-"""
+"""Recording stops this short of a full disk, so that a new model still has room."""
 
 
 @contextmanager
 def open_store(folder: Path, *, create: bool = False) -> Iterator[Database]:
     """A connection for one thread. Any number may be open beside the service."""
-    with _reserve_lent(folder), closing(Database(folder / DATABASE, _SCHEMA, FORMAT, create=create)) as db:
-        yield db
+    with _reserve_lent(folder):
+        db = Database(folder / DATABASE, SCHEMA, FORMAT, create=create, migrations=MIGRATIONS, bulky=BULKY)
+        with closing(db):
+            repair_models(db)
+            yield db
+
+
+def forget(db: Database) -> None:
+    """Erase all of the wearer, but for the name that the hub has to be told to erase.
+
+    Calling it again finishes one that was cut short.
+    """
+    wearer, exchange = read_wearer(db), read_exchange(db)
+    kept = (exchange.name, exchange.hub_key, exchange.acknowledged, exchange.withdrawn, exchange.notice)
+    db.erase(
+        ("UPDATE wearer SET forgotten = 1, method = ?", wearer.method_name),
+        ("UPDATE exchange SET (name, hub_key, acknowledged, withdrawn, notice) = (?, ?, ?, ?, ?)", *kept),
+        ("UPDATE exchange SET probe = ?", exchange.probe),
+    )
 
 
 def keep_reserve(folder: Path) -> None:
@@ -137,7 +70,7 @@ def _reserve_lent(folder: Path) -> Iterator[None]:
 
 def require_headroom(folder: Path) -> None:
     if free_bytes(folder) < HEADROOM_BYTES:
-        raise StateError(f"The disk of {folder} is full, so nothing more is recorded. Check its free space.")
+        raise UnwritableError(f"The disk of {folder} is full. Check its free space.")
 
 
 def free_bytes(folder: Path) -> int:

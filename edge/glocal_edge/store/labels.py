@@ -22,6 +22,12 @@ def labelled_seconds(db: Database) -> tuple[float, float]:
     return labelled_s, frozen_s
 
 
+def count_episodes(intervals: Intervals) -> int:
+    """Freezes with only a gap in the samples or in the labels between them count apart."""
+    frozen = intervals[intervals.label == FREEZE]
+    return len(frozen) - int((frozen.start_s[1:] - frozen.end_s[:-1] < TOLERANCE_S).sum())
+
+
 def add_labels(db: Database, recording: int, intervals: Intervals, edition: int = 0) -> None:
     """Label time that has no labels. An interval that continues another is joined to it."""
     known = intervals[intervals.label != UNKNOWN]

@@ -1,42 +1,34 @@
-"""The stored models, by role.
+"""The stored models, by role, and which of them detects.
 
-`local` and `global` are the newest of their kind. `active` is a copy of the one to detect with, beside its
-correction. It changes in one transaction and only to a model that loads, so a fault leaves the previous one.
+`local` is the gateway's own, `global` the hub's newest and `file` the one given to `run --model`. `active` is
+a copy of the one to detect with. `spare` is a second copy, so that even a pin outlasts a flipped bit.
 """
 
-from collections.abc import Set
-from dataclasses import dataclass
-from typing import Literal, TypeAlias
+import logging
+import time
+import zlib
+from collections.abc import Mapping, Set
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self, TypeAlias, cast
+
+import msgspec
 
 from glocal.errors import InputError, StateError
 from glocal.models.correction import Correction
 from glocal.models.kernel import Model
-from glocal.models.scorer import Scorer
-from glocal.programs.database import Database
+from glocal.models.scorer import ModelInfo, Scorer
+from glocal.programs.database import Database, UnwritableError
+from glocal.signals.sensors import Sensors
+from glocal_edge.store.damage import Damage, note_damage
+from glocal_edge.store.decisions import worn_sensors
 from glocal_edge.store.wearer import note_change, read_wearer, require_present
 
-Kind: TypeAlias = Literal["local", "global"]
-Role: TypeAlias = Kind | Literal["active"]
+log = logging.getLogger(__name__)
 
+_DAMAGED = "The disk has damaged a stored model, which is set aside. Run `glocal-edge doctor`."
 
-@dataclass(frozen=True)
-class StoredModel:
-    kind: Kind
-    version: str
-    correction: bytes | None
-    """None for a local model, which has seen the wearer's labels, and until one is fitted."""
-
-    data: bytes
-
-    def load(self) -> Scorer:
-        if self.kind == "local":
-            return Model.from_bytes(self.data)
-        from glocal.models.runtime import load_onnx  # 20 MB that a gateway with no hub never needs
-
-        return load_onnx(self.data)
-
-    def load_correction(self) -> Correction | None:
-        return None if self.correction is None else Correction.from_bytes(self.correction)
+Kind: TypeAlias = Literal["local", "global", "file"]
+Role: TypeAlias = Kind | Literal["active", "spare"]
 
 
 @dataclass(frozen=True)
@@ -51,24 +43,82 @@ class Choice:
         return self.model.info.version if self.model else None
 
 
+@dataclass(frozen=True)
+class StoredModel:
+    kind: Kind
+    info: ModelInfo
+    """What it says of itself, so that `status` need not load it."""
+
+    correction: bytes | None
+    """None for a local model, which has seen the wearer's labels, and until one is fitted."""
+
+    data: bytes
+
+    @classmethod
+    def of(cls, kind: Kind, data: bytes, correction: bytes | None = None) -> Self:
+        return cls(kind, _load(kind, data).info, correction, data)
+
+    @property
+    def version(self) -> str:
+        return self.info.version
+
+    def load(self) -> Scorer:
+        return _load(self.kind, self.data)
+
+    def load_correction(self) -> Correction | None:
+        return None if self.correction is None else Correction.from_bytes(self.correction)
+
+    def unscored(self, sensors: Sensors) -> Sensors:
+        """Those of these sensors for which neither it nor its correction has a head."""
+        return (self.load_correction() or Correction(self.version, "")).unscored(self.info, sensors)
+
+
+def _load(kind: Kind, data: bytes) -> Scorer:
+    if kind == "local":
+        return Model.from_bytes(data)
+    from glocal.models.runtime import load_onnx  # 20 MB that a gateway with no hub never needs
+
+    return load_onnx(data)
+
+
 def read_model(db: Database, role: Role) -> StoredModel | None:
-    rows = db.rows("SELECT kind, version, correction, data FROM models WHERE role = ?", role)
-    return StoredModel(*rows[0]) if rows else None
+    """None also if it is damaged."""
+    return _read_models(db)[0].get(role)
 
 
 def write_model(db: Database, role: Role, model: StoredModel | None) -> None:
-    if model is None:
-        db.rows("DELETE FROM models WHERE role = ?", role)
-    elif model != read_model(db, role):
-        values = (role, model.kind, model.version, model.correction, model.data)
-        db.rows("INSERT OR REPLACE INTO models VALUES (?, ?, ?, ?, ?)", *values)
+    for place in (role, "spare") if role == "active" else (role,):
+        if model is None:
+            db.rows("DELETE FROM models WHERE role = ?", place)
+        elif model != read_model(db, place):
+            values = (
+                place,
+                model.kind,
+                msgspec.json.encode(model.info).decode(),
+                model.correction,
+                model.data,
+            )
+            db.rows("INSERT OR REPLACE INTO models VALUES (?, ?, ?, ?, ?, ?)", *values, _checksum(values))
+
+
+def given_model(db: Database) -> StoredModel | None:
+    """The model that the wearer's labels are to correct. A file wins over the hub."""
+    return _given(_read_models(db)[0])
+
+
+def active_model(db: Database) -> StoredModel | None:
+    """What the service detects with. It is a sound one even where the disk allows no repair."""
+    models, damaged = _read_models(db)
+    return models.get("active") or models.get("spare") or (_best(db, models) if damaged else None)
 
 
 def active_choice(db: Database) -> Choice:
-    """What the service detects with."""
-    active = read_model(db, "active")
+    return choice_of(db, active_model(db))
+
+
+def choice_of(db: Database, model: StoredModel | None) -> Choice:
     try:
-        return Choice(active.load(), active.load_correction()) if active else Choice(None)
+        return Choice(model.load(), model.load_correction()) if model else Choice(None)
     except InputError as error:
         raise StateError(
             f"The model in {db.path.parent} does not load. {error} "
@@ -76,50 +126,81 @@ def active_choice(db: Database) -> Choice:
         ) from None
 
 
-def best_model(db: Database) -> StoredModel | None:
-    """The one that is to become active."""
-    return read_model(db, "global") or read_model(db, "local")
-
-
 def awaits_correction(db: Database) -> bool:
-    """Whether the global model is held back, or is in use uncorrected, until training has seen it."""
-    return bool(
-        db.value(
-            """SELECT 1 FROM wearer, models AS newest WHERE revision > 0 AND NOT pinned AND role = 'global'
-               AND NOT EXISTS (SELECT 1 FROM models
-                               WHERE role = 'active' AND version = newest.version AND correction NOTNULL)"""
-        )
-    )
+    """Whether the given model is held back until it has been validated on the wearer's labels."""
+    wearer, given = read_wearer(db), given_model(db)
+    return wearer.revision > 0 and not wearer.pinned and given is not None and given.correction is None
 
 
-def activate_if_free(db: Database) -> None:
-    """Do not wait for a correction if there are no labels to fit one, or nothing to detect with meanwhile."""
-    wearer = read_wearer(db)
-    if not wearer.pinned and (wearer.revision == 0 or read_model(db, "active") is None):
-        write_model(db, "active", best_model(db))
+def offer_model(db: Database, kind: Kind, model: StoredModel | None) -> None:
+    """Store the hub's model or the file. One that is stored already keeps its correction."""
+    known = read_model(db, kind)
+    if model != (known and replace(known, correction=None)):
+        write_model(db, kind, model)
+
+
+def drop_corrections(db: Database) -> None:
+    """The labels have changed. The active model goes on with its correction until it is replaced."""
+    for role, model in _read_models(db)[0].items():
+        if role in ("global", "file"):
+            write_model(db, role, replace(model, correction=None))
+
+
+def activate_best(db: Database) -> None:
+    if not read_wearer(db).pinned:
+        write_model(db, "active", _best(db, _read_models(db)[0]))
 
 
 def recall(db: Database, kept: Set[str]) -> None:
     """Erase every global model but those kept, and the pin with it."""
-    rows = db.rows("SELECT * FROM models")
-    # Emptying a table zeroes all its pages. Deleting single rows can leave copies in a page's free space.
-    db.rows("DELETE FROM models")
-    for role, kind, version, *rest in rows:
-        if kind == "local" or version in kept:
-            db.rows("INSERT INTO models VALUES (?, ?, ?, ?, ?)", role, kind, version, *rest)
-        elif role == "active":
-            db.rows("UPDATE wearer SET pinned = 0")
+    models = _read_models(db)[0]
+    left = {role: model for role, model in models.items() if model.kind != "global" or model.version in kept}
+    if "active" in models.keys() - left.keys():
+        db.rows("UPDATE wearer SET pinned = 0")
+    _write_only(db, left)
+
+
+def repair_models(db: Database) -> bool:
+    """Drop any model that the disk has damaged, and return whether one was dropped."""
+    if not _read_models(db)[1]:
+        return False
+    try:
+        with db.transaction():
+            keep_sound_models(db, *_read_models(db))
+    except UnwritableError:
+        log.warning(_DAMAGED)  # readers pass it over all the same
+        return False
+    return True
+
+
+def keep_sound_models(db: Database, sound: dict[Role, StoredModel], damaged: Set[str]) -> None:
+    """Store only these. A damaged local model is trained again, and the uplink asks again for the hub's."""
+    if active := sound.get("active") or sound.get("spare"):
+        sound["active"] = active
+        if active.kind in damaged:
+            sound[active.kind] = active
+    _write_only(db, sound)
+    if not damaged:
+        return
+    log.warning(_DAMAGED)
+    note_damage(db, Damage("models", None, None, None, time.time()))
+    if active is None and read_wearer(db).pinned:
+        log.warning("No sound copy of the pinned model is left, so the pin has ended.")
+        db.rows("UPDATE wearer SET pinned = 0")
+    if "local" in damaged:
+        db.rows("UPDATE wearer SET trained_features = NULL")
+    activate_best(db)
 
 
 def pin(db: Database, sensitivity: int) -> StoredModel:
     """Fix the active model, its correction and the sensitivity."""
     with db.transaction():
         require_present(db)
-        active = read_model(db, "active")
+        active = active_model(db)
         if active is None:
             raise StateError(
                 f"{db.path.parent} has no model to pin. "
-                "Run `glocal-edge learn`, or connect to a hub with `glocal-edge run`."
+                "Run `glocal-edge learn`, or `glocal-edge run` with a hub or --model."
             )
         db.rows("UPDATE wearer SET pinned = 1, sensitivity = ?", sensitivity)
     return active
@@ -128,6 +209,55 @@ def pin(db: Database, sensitivity: int) -> StoredModel:
 def unpin(db: Database) -> None:
     with db.transaction():
         db.rows("UPDATE wearer SET pinned = 0")
-        activate_if_free(db)
+        activate_best(db)
         if read_wearer(db).revision:
-            note_change(db)  # the correction has missed the labels that came under the pin
+            note_change(db)  # for a model that does not load
+
+
+def _given(models: Mapping[Role, StoredModel]) -> StoredModel | None:
+    return models.get("file") or models.get("global")
+
+
+def _best(db: Database, models: Mapping[Role, StoredModel]) -> StoredModel | None:
+    """The given model, unless it has yet to be validated or would leave the wearer's sensors unscored."""
+    wearer = read_wearer(db)
+    models = {
+        role: model for role, model in models.items() if model.info.feature_set == wearer.method.feature_set
+    }
+    given, local, active = _given(models), models.get("local"), models.get("active")
+    if given is None:
+        return local
+    earlier = active if active and active.kind != "local" else None
+    waits = given.correction is None and wearer.revision > 0
+    candidates = list(filter(None, (earlier, local, given) if waits else (given, earlier, local)))
+    # Until the service has recorded some, the sensors are taken to be those that are scored now.
+    sensors = worn_sensors(db) or (active.info.sensors if active else ())
+    return next((model for model in candidates if model.unscored(sensors) != sensors), candidates[0])
+
+
+def _read_models(db: Database) -> tuple[dict[Role, StoredModel], set[str]]:
+    """The sound ones, and the roles of the damaged."""
+    # As bytes, since damaged text may not be UTF-8.
+    columns = ", ".join(f"CAST({name} AS BLOB)" for name in ("role", "kind", "info", "correction", "data"))
+    models: dict[Any, StoredModel] = {}
+    damaged = set()
+    for *names, correction, data, checksum in db.rows(f"SELECT {columns}, checksum FROM models"):
+        role, kind, info = ((name or b"").decode(errors="replace") for name in names)
+        if checksum == _checksum((role, kind, info, correction, data)):
+            models[role] = StoredModel(
+                cast(Kind, kind), msgspec.json.decode(info, type=ModelInfo), correction, data
+            )
+        else:
+            damaged.add(role)
+    return models, damaged
+
+
+def _write_only(db: Database, models: Mapping[Role, StoredModel]) -> None:
+    # Emptying a table zeroes all its pages. Deleting single rows can leave copies in a page's free space.
+    db.rows("DELETE FROM models")
+    for role, model in models.items():
+        write_model(db, role, model)
+
+
+def _checksum(values: tuple[object, ...]) -> int:
+    return zlib.crc32(msgspec.msgpack.encode(values))

@@ -1,7 +1,7 @@
 """Samples and sync marks, by recording and time."""
 
 from collections.abc import Iterator, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from glocal.programs.database import Database
 from glocal.recordings.intervals import Intervals
 from glocal.signals.samples import Samples
 from glocal_edge.store.blocks import TOLERANCE_S, Block, unpack
+from glocal_edge.store.damage import sound_blocks
 from glocal_edge.store.labels import add_labels, read_intervals
 
 
@@ -63,6 +64,10 @@ def add_live_recording(db: Database) -> int:
     return int(db.value("SELECT last_insert_rowid()"))
 
 
+def has_run_live(db: Database) -> bool:
+    return bool(db.value("SELECT 1 FROM recordings WHERE fingerprints IS NULL"))
+
+
 def find_copies(db: Database, fingerprints: Set[str]) -> list[int]:
     """The learnt files that share a sensor's signal with another."""
     rows = db.rows("SELECT id, fingerprints FROM recordings WHERE fingerprints NOTNULL ORDER BY id")
@@ -73,8 +78,8 @@ def add_file_recording(db: Database, name: str, fingerprints: Set[str]) -> int:
     """An empty recording, in the place of any earlier copy."""
     copies = find_copies(db, fingerprints)
     for recording in copies:
-        db.rows("DELETE FROM labels WHERE recording = ?", recording)
-        db.rows("DELETE FROM blocks WHERE recording = ?", recording)
+        for table in ("labels", "blocks", "damage"):
+            db.rows(f"DELETE FROM {table} WHERE recording = ?", recording)
         db.rows("DELETE FROM recordings WHERE id = ?", recording)
     values = (min(copies, default=None), name, " ".join(sorted(fingerprints)))
     db.rows("INSERT INTO recordings (id, name, fingerprints) VALUES (?, ?, ?)", *values)
@@ -101,15 +106,8 @@ def read_samples(
 ) -> Iterator[Samples]:
     """The labelled samples of every block that reaches into a span of time, in order."""
     intervals = read_intervals(db, recording)
-    for row in db.stream(
-        """SELECT start_s, end_s, data FROM blocks
-           WHERE recording = ? AND end_s > ? AND start_s < ? ORDER BY start_s""",
-        recording,
-        start_s,
-        end_s,
-    ):
-        time_s, accel_g = unpack(Block(*row))
-        yield Samples(time_s, accel_g, intervals.label_at(time_s + TOLERANCE_S))
+    for samples in sound_blocks(db, "blocks", unpack, recording, start_s + TOLERANCE_S, end_s):
+        yield replace(samples, label=intervals.label_at(samples.time_s + TOLERANCE_S))
 
 
 def add_mark(db: Database, recording: int, time_s: float, utc: float) -> None:

@@ -27,6 +27,8 @@ class Wearer(msgspec.Struct, frozen=True, array_like=True):
 
     trained_revision: int
     trained_features: str | None
+    shortfall: str | None
+    """How much more must be labelled before the local model may cue."""
 
     @property
     def method(self) -> Method:
@@ -34,9 +36,9 @@ class Wearer(msgspec.Struct, frozen=True, array_like=True):
 
     @property
     def untrained(self) -> bool:
-        """Whether the upload and the local model are older than the labels or the feature set."""
+        """Whether the upload and the local model are older than the labels, the features or the release."""
         trained_on = (self.trained_revision, self.trained_features)
-        return self.revision > 0 and trained_on != (self.revision, self.method.feature_set)
+        return self.revision > 0 and trained_on != (self.revision, self.method.features.name)
 
     def allowed_sensitivity(self, asked: int) -> int:
         """A pin wins. It is no error to ask, because a service must start all the same."""
@@ -69,12 +71,13 @@ def note_change(db: Database) -> None:
     db.rows("UPDATE wearer SET revision = revision + 1")
 
 
-def note_training(db: Database, wearer: Wearer) -> None:
+def note_training(db: Database, wearer: Wearer, shortfall: str | None) -> None:
     """Training has caught up with this earlier reading of the wearer."""
     db.rows(
-        "UPDATE wearer SET trained_revision = ?, trained_features = ?",
+        "UPDATE wearer SET trained_revision = ?, trained_features = ?, shortfall = ?",
         wearer.revision,
-        wearer.method.feature_set,
+        wearer.method.features.name,
+        shortfall,
     )
 
 

@@ -24,11 +24,6 @@ _DISK_FAULTS = {
     sqlite3.SQLITE_IOERR: "Check the disk and its free space.",
     sqlite3.SQLITE_READONLY: _READ_ONLY,
 }
-_OTHER_FAULTS = {
-    sqlite3.SQLITE_BUSY: _BUSY,
-    sqlite3.SQLITE_CORRUPT: _DAMAGED,
-    sqlite3.SQLITE_NOTADB: _DAMAGED,
-}
 _ZEROS_BYTES = 1 << 20
 
 _served_here: set[Path] = set()
@@ -36,6 +31,10 @@ _served_here: set[Path] = set()
 
 class UnwritableError(StateError):
     """The disk is full, failing or read-only, or an older release is still serving the folder."""
+
+
+class DamagedError(StateError):
+    """What the disk gave back is not what was stored."""
 
 
 class Database:
@@ -78,6 +77,12 @@ class Database:
 
     def close(self) -> None:
         self._connection.close()
+
+    def another(self) -> "closing[Database]":
+        """A second connection, which can write while this one is in the middle of reading."""
+        return closing(
+            Database(self.path, self._schema, self._version, create=False, migrations=self._migrations)
+        )
 
     def rows(self, statement: str, *values: object) -> list[Any]:
         """Run one statement. Outside a transaction it commits by itself."""
@@ -288,8 +293,10 @@ class Database:
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF
             if code in _DISK_FAULTS:
                 raise UnwritableError(f"{self.path}: {error}. {_DISK_FAULTS[code]}") from error
-            if code in _OTHER_FAULTS:
-                raise StateError(f"{self.path}: {error}. {_OTHER_FAULTS[code]}") from error
+            if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                raise DamagedError(f"{self.path}: {error}. {_DAMAGED}") from error
+            if code == sqlite3.SQLITE_BUSY:
+                raise StateError(f"{self.path}: {error}. {_BUSY}") from error
             raise
 
 

@@ -12,8 +12,8 @@ from glocal.errors import LinkError
 from glocal.wire.bundle import Bundle
 from glocal.wire.messages import Health
 from glocal_edge.hub_link import open_uplink, settle
-from glocal_edge.service.journal import Journal
-from glocal_edge.service.keeper import Keeper
+from glocal_edge.service.background import Background
+from glocal_edge.service.backlog import Backlog
 from glocal_edge.store.exchange import read_exchange
 from glocal_edge.store.folder import open_store
 from glocal_edge.uplink.connection import Uplink
@@ -21,7 +21,7 @@ from glocal_edge.uplink.connection import Uplink
 log = logging.getLogger(__name__)
 
 
-class Liaison:
+class HubSession:
     def __init__(self, folder: Path, uplink: Uplink, probe: int) -> None:
         self.uplink = uplink
         self.answer: tuple[int, str | None] = (probe, None)
@@ -70,14 +70,14 @@ class Liaison:
 
 
 @contextmanager
-def open_liaison(
-    folder: Path, link: Bundle, journal: Journal, keeper: Keeper, probe: int
-) -> Iterator[Liaison]:
+def open_hub_session(
+    folder: Path, link: Bundle, backlog: Backlog, background: Background, probe: int
+) -> Iterator[HubSession]:
     def vitals(health: Health) -> Health:
         # Only the part is named: the message holds a path, which may hold the wearer's name.
-        failing = " and ".join(keeper.problems)
+        failing = " and ".join(background.problems)
         problem = f"Its {failing} failed. Run `glocal-edge doctor` on it." if failing else None
-        return replace(health, sensors=journal.working, problem=problem)
+        return replace(health, sensors=backlog.working, problem=problem)
 
     with open_uplink(folder, link, vitals) as uplink:
-        yield Liaison(folder, uplink, probe)
+        yield HubSession(folder, uplink, probe)

@@ -1,0 +1,174 @@
+"""The thread that does the service's disk work, and notices what other processes have changed."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Self
+
+from glocal.errors import GlocalError, StateError
+from glocal.programs.database import Database, UnwritableError
+from glocal.signals.sensors import Sensors
+from glocal_edge.service.backlog import WRITE_EVERY_S, Backlog
+from glocal_edge.service.recorder import Recorder
+from glocal_edge.service.startup import Setup
+from glocal_edge.service.trainer import Trainer
+from glocal_edge.store.models import Choice, StoredModel, active_model, choice_of, repair_models
+from glocal_edge.store.wearer import note_change, read_wearer
+from glocal_edge.summary import describe_model, describe_unscored, summarise_model
+
+log = logging.getLogger(__name__)
+
+IDLE_TURN_S = 1.0
+BUSY_TURN_S = 0.1
+BUSY_S = 5.0
+"""After a change, the turns stay short for this long, because one change usually brings another."""
+
+RETRY_S = 2.0
+
+PAUSE_S = 3.0
+"""When the input has been silent this long, what it gave is stored without waiting for the minute."""
+
+
+class Background:
+    """None of its faults reaches detection. Each is logged once, shown in `problems` and tried again."""
+
+    def __init__(self, db: Database, backlog: Backlog, batch_s: float, setup: Setup) -> None:
+        self.choice = Choice(None)
+        """Replaced whole, so that a model and its correction change at the same decision."""
+
+        self.unscored: Sensors = ()
+        """The sensors that have worked, and for which the model has no head."""
+
+        self.problems: dict[str, str] = {}
+        self.trainer = Trainer(db, batch_s)
+        self.each_turn: Callable[[bool], None] = lambda changed: None
+        """It is told whether another connection has changed the store."""
+
+        self._db = db
+        self._backlog = backlog
+        self._recorder = Recorder(db, backlog, setup.sensitivity)
+        self._unstored_model = setup.unstored_model
+        self._active: StoredModel | None = None
+        self._changed = self._model_is_stale = True
+        self._looked_at: tuple[StoredModel | None, Sensors] = (None, ())
+        self._named: set[str] = set()
+        self._repaired = False
+        self._retry_s: dict[str, float] = {}
+        self._ended = self._closing = False
+        self._turns = 0
+        self._thread = threading.Thread(target=self._work, name="background")
+
+    def __enter__(self) -> Self:
+        self._attempt("model", self._follow_model)
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._closing = True
+        self.wake()
+        self._thread.join()
+        self.trainer.close()
+        self._ended = True
+        self._retry_s.clear()
+        self._attempt("store", self._save)
+
+    def wake(self) -> None:
+        self._backlog.urgent.set()
+
+    def finish(self, is_stopping: Callable[[], bool]) -> None:
+        """No more input will come. Wait until all of it is stored and trained on, or that has failed."""
+        self._ended = True
+        self._retry_s.clear()
+        # The turn under way may have begun too early, so it takes the next to show that nothing is left.
+        idle_since = self._turns
+        while self._turns < idle_since + 2 and not is_stopping():
+            self.wake()
+            time.sleep(BUSY_TURN_S / 5)
+            if self.trainer.busy:
+                idle_since = self._turns
+
+    def _work(self) -> None:
+        """An idle turn asks SQLite one question and reads no table, to spare the battery."""
+        busy_until_s = 0.0
+        while not self._closing:
+            self._attempt("store", self._save)
+            self._attempt("database", self._look_for_change)
+            changed, self._changed = self._changed, False
+            self._attempt("training", lambda: self.trainer.tend(paused=self._is_paused(), ended=self._ended))
+            self._attempt("model", self._follow_model)
+            self._attempt("status", partial(self.each_turn, changed))
+            self._turns += 1
+            if changed or self.trainer.busy:
+                busy_until_s = time.monotonic() + BUSY_S
+            self._backlog.urgent.wait(BUSY_TURN_S if time.monotonic() < busy_until_s else IDLE_TURN_S)
+            self._backlog.urgent.clear()
+
+    def _attempt(self, part: str, step: Callable[[], None]) -> None:
+        if time.monotonic() < self._retry_s.get(part, 0):
+            return
+        try:
+            step()
+        except Exception as error:
+            self._retry_s[part] = time.monotonic() + RETRY_S
+            if self.problems.get(part) != str(error):
+                self.problems = self.problems | {part: str(error)}
+                if not self._ended:  # then the command itself ends with the message
+                    log.error(
+                        "%s Detection goes on.", error, exc_info=not isinstance(error, GlocalError | OSError)
+                    )
+        else:
+            if part in self.problems:
+                self.problems = {name: problem for name, problem in self.problems.items() if name != part}
+                log.info("The %s works again.", part)
+
+    def _is_paused(self) -> bool:
+        return time.monotonic() - self._backlog.heard_s > PAUSE_S
+
+    def _save(self) -> None:
+        try:
+            if self._db.unwritable:
+                with self._db.transaction():  # says so at once, and notices when the disk is back
+                    pass
+            self.trainer.add_labels(
+                self._recorder.save(0 if self._ended or self._is_paused() else WRITE_EVERY_S)
+            )
+        except UnwritableError as error:
+            raise StateError(f"Cannot record: {error}") from error
+
+    def _look_for_change(self) -> None:
+        if self._db.has_changed():
+            self._changed = self._model_is_stale = True
+            self.trainer.note_change()
+
+    def _follow_model(self) -> None:
+        if self._model_is_stale:
+            self._load_model()
+            self._model_is_stale = False
+        if self._looked_at != (self._active, worked := self._backlog.worked):
+            self._looked_at = (self._active, worked)
+            self.unscored = self._active.unscored(worked) if self._active else ()
+            if unnamed := tuple(sensor for sensor in self.unscored if sensor not in self._named):
+                self._named.update(unnamed)
+                log.warning("Unscored: %s.", describe_unscored(unnamed))
+
+    def _load_model(self) -> None:
+        if repair_models(self._db):
+            self._changed = True
+            self.trainer.note_change()
+        try:
+            with self._db.transaction(write=False):
+                active = self._unstored_model or active_model(self._db)
+                if active == self._active:
+                    return
+                choice, summary = choice_of(self._db, active), summarise_model(self._db, active)
+        except StateError:
+            # After an upgrade of the features, training makes a model that does load.
+            if not self._repaired and read_wearer(self._db).revision:
+                note_change(self._db)
+                self.trainer.note_change()
+                self._repaired = True
+            raise
+        self.choice, self._active = choice, active
+        log.info("Model: %s.", describe_model(summary))
