@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from typing import Final
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from glocal.arrays import Floats, Ints, runs
 from glocal.detection.quality import NEAR_S
 from glocal.features.windows import HOP_S
+from glocal.recordings.intervals import Intervals
 from glocal.signals.samples import FREEZE, UNKNOWN
 
 MIN_PATIENTS: Final = 3
@@ -37,7 +38,9 @@ class Tally:
     """Pairs of episodes that share more than half of the time that they cover together."""
 
     def __add__(self, other: "Tally") -> "Tally":
-        return Tally(*(mine + theirs for mine, theirs in zip(astuple(self), astuple(other), strict=True)))
+        return Tally(
+            *(mine + theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True))
+        )
 
 
 def tally(time_s: Floats, rated: Ints, found: Ints) -> Tally:
@@ -60,6 +63,14 @@ def tally(time_s: Floats, rated: Ints, found: Ints) -> Tally:
         len(np.unique(in_other)),
         int((2 * np.diff(shared) > together).sum()),
     )
+
+
+def tally_raters(time_s: Floats, raters: Mapping[str, Intervals]) -> Tally:
+    """The second rater against the first, at these times. Empty with fewer than two."""
+    if len(raters) < 2:
+        return Tally()
+    first, second, *_ = raters.values()
+    return tally(time_s, first.label_at(time_s), second.label_at(time_s))
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from glocal.arrays import Bools, Floats, Table
+from glocal.arrays import Bools, Floats, Ints, Table
 from glocal.features.windows import HOP_S, WINDOW_S
 from glocal.recordings.intervals import Intervals
-from glocal.signals.samples import FREEZE, MAX_GAP_S
+from glocal.signals.samples import FREEZE, MAX_GAP_S, UNKNOWN
 from glocal.signals.spans import joined
 
 STALE_S = 1.0
@@ -28,6 +28,9 @@ class Grid(Table):
 
     cue: Bools
 
+    found: Ints
+    """The offline episodes, as labels: `UNKNOWN` where there was no score, or none were looked for."""
+
 
 def grid_times(labels: Intervals) -> tuple[Floats, Bools]:
     """The points from 4 s into each labelled stretch, and which of them start one."""
@@ -37,10 +40,14 @@ def grid_times(labels: Intervals) -> tuple[Floats, Bools]:
     return np.concatenate([np.empty(0), *stretches]), np.concatenate([np.empty(0, bool), *first])
 
 
-def read_grid(labels: Intervals, time_s: Floats, score: Floats, cue: Bools) -> Grid:
+def read_grid(
+    labels: Intervals, time_s: Floats, score: Floats, cue: Bools, found: Bools | None = None
+) -> Grid:
     """At each point, the truth and the newest of these decisions that has a score."""
     points_s, first = grid_times(labels)
     known = ~np.isnan(score)
+    offline = np.full(len(score), UNKNOWN) if found is None else found
+    offline = np.append(UNKNOWN, offline[known]).astype(np.int8)
     time_s, score, cue = (
         np.append(-np.inf, time_s[known]),
         np.append(np.nan, score[known]),
@@ -49,4 +56,4 @@ def read_grid(labels: Intervals, time_s: Floats, score: Floats, cue: Bools) -> G
     newest = np.searchsorted(time_s, points_s + _ROUNDING_S, side="right") - 1
     newest[points_s - time_s[newest] > STALE_S] = 0
     latest_label = labels.label[np.searchsorted(labels.start_s, points_s + _ROUNDING_S, side="right") - 1]
-    return Grid(points_s, first, latest_label == FREEZE, score[newest], cue[newest])
+    return Grid(points_s, first, latest_label == FREEZE, score[newest], cue[newest], offline[newest])

@@ -1,11 +1,14 @@
-"""The figures that docs/evaluation.md defines, pooled over patients, with intervals from resampling them."""
+"""The figures that docs/evaluation.md defines, pooled over patients, with intervals from resampling them.
+
+Every figure follows from a weighted sum of the patients' tallies. `counted` (cohorts, patients) says how
+often each patient counts in each cohort.
+"""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
 
-from glocal.arrays import Floats, Ints, Table
+from glocal.arrays import Bools, Floats, Ints, runs
 from glocal.detection import quality
 from glocal.features.windows import HOP_S
 from glocal_sim.evaluation.grid import Grid
@@ -18,81 +21,85 @@ _RESAMPLED_SCORE_LEVELS = 1024
 _LONGEST_DELAY = 240  # decisions
 
 
-@dataclass(frozen=True, eq=False)
-class _Tallies(Table):
-    """One row a patient. Every figure follows from a weighted sum of the rows."""
-
-    frozen_by_score: Ints
-    free_by_score: Ints
-    by_delay: Ints
-    counts: Ints
-    """Episodes, those caught, false cues, cued frozen decisions, and needlessly cued ones."""
-    auc: Floats
-    time_frozen_error: Floats
-
-
 def measure(grids: Mapping[str, Grid]) -> Measures:
-    figures = _figures(_tally(grids, levels=None), np.ones((1, len(grids))))
-    return {name: None if np.isnan(value) else float(value) for name, (value,) in figures.items()}
+    return _single(_of_score(grids, np.ones((1, len(grids))), levels=None)) | measure_cue(grids)
+
+
+def measure_cue(grids: Mapping[str, Grid]) -> Measures:
+    """Only the figures that the sensitivity setting can change."""
+    return _single(_of_cue(grids, np.ones((1, len(grids)))))
 
 
 def confidence_intervals(grids: Mapping[str, Grid], seed: int = 0) -> dict[str, tuple[float, float]]:
-    """The central 95% of each figure over cohorts drawn, with replacement, from these patients."""
-    if len(grids) < 2:
-        return {}
-    draws = np.random.default_rng(seed).multinomial(len(grids), np.ones(len(grids)) / len(grids), RESAMPLES)
-    figures = _figures(_tally(grids, _RESAMPLED_SCORE_LEVELS), draws.astype(float))
+    """The central 95% of each figure over cohorts drawn, with replacement, from these patients.
+
+    A figure that fewer than two of them have by themselves gets no interval.
+    """
+    patients = len(grids)
+    drawn = np.random.default_rng(seed).multinomial(patients, np.ones(patients) / patients, RESAMPLES)
+    counted = np.vstack([np.eye(patients), drawn])
+    figures = _of_score(grids, counted, _RESAMPLED_SCORE_LEVELS) | _of_cue(grids, counted)
+    having = {name: np.isfinite(values[:patients]).sum() for name, values in figures.items()}
+    having["precision"] = having["f1"] = min(having["precision"], having["sensitivity"])
     return {
-        name: (float(np.nanquantile(values, 0.025)), float(np.nanquantile(values, 0.975)))
+        name: (float(low), float(high))
         for name, values in figures.items()
-        if not np.isnan(values).all()
+        if having[name] >= 2
+        for low, high in [np.nanquantile(values[patients:], [0.025, 0.975])]
     }
 
 
-def _tally(grids: Mapping[str, Grid], levels: int | None) -> _Tallies:
-    scores = [np.where(np.isnan(grid.score), -np.inf, grid.score) for grid in grids.values()]
-    edges = np.unique(np.concatenate(scores))
-    edges = edges[:: max(1, len(edges) // levels)] if levels else edges
-    rows = []
-    for grid, score in zip(grids.values(), scores, strict=True):
-        level = np.searchsorted(edges, score, side="right") - 1
-        # Silence between stretches keeps their episodes and cues apart.
-        between = np.flatnonzero(grid.first).repeat(round(quality.NEAR_S / HOP_S) + 1)
-        frozen, cue = np.insert(grid.frozen, between, False), np.insert(grid.cue, between, False)
-        caught = quality.caught(frozen, cue)
-        delays = np.rint(quality.delays_s(frozen, cue) / HOP_S).astype(int).clip(max=_LONGEST_DELAY)
-        row = (
-            np.bincount(level[grid.frozen], minlength=len(edges)),
-            np.bincount(level[~grid.frozen], minlength=len(edges)),
-            np.bincount(delays, minlength=_LONGEST_DELAY + 1),
-            [
-                len(caught),
-                caught.sum(),
-                quality.false_cues(frozen, cue),
-                (cue & frozen).sum(),
-                (cue & ~frozen).sum(),
-            ],
-            quality.auc(grid.frozen, grid.score),
-            abs(cue.sum() - frozen.sum()) / len(grid),
-        )
-        rows.append(_Tallies(*(np.array([column]) for column in row)))
-    return _Tallies.concatenate(rows)
+def mistakes(grid: Grid) -> tuple[Ints, Ints]:
+    """The start and the stop, as rows of the grid, of each missed episode and of each false cue."""
+    row, frozen, cue = _kept_apart(grid)
+    missed, false = runs(frozen)[~quality.caught(frozen, cue)], runs(cue)[quality.is_false(frozen, cue)]
+    past = np.arange(2)  # a stop is one row past the last
+    return row[missed - past] + past, row[false - past] + past
+
+
+def _kept_apart(grid: Grid) -> tuple[Ints, Bools, Bools]:
+    """Each row's number, truth and cue, with enough silence between stretches to keep their runs apart."""
+    between = np.flatnonzero(grid.first).repeat(round(quality.NEAR_S / HOP_S) + 1)
+    row = np.insert(np.arange(len(grid)), between, -1)
+    return row, grid.frozen[row] & (row >= 0), grid.cue[row] & (row >= 0)
+
+
+def _single(figures: Mapping[str, Floats]) -> Measures:
+    return {name: None if np.isnan(value) else float(value) for name, (value,) in figures.items()}
 
 
 @np.errstate(invalid="ignore", divide="ignore")
-def _figures(tallies: _Tallies, draws: Floats) -> dict[str, Floats]:
-    """Each figure for each row of draws, which says how often each patient is counted."""
-    frozen, free = (draws @ tallies.frozen_by_score)[:, ::-1], (draws @ tallies.free_by_score)[:, ::-1]
+def _of_score(grids: Mapping[str, Grid], counted: Floats, levels: int | None) -> dict[str, Floats]:
+    scores = [np.where(np.isnan(grid.score), -np.inf, grid.score) for grid in grids.values()]
+    edges = np.unique(np.concatenate(scores))
+    edges = edges[:: max(1, len(edges) // levels)] if levels else edges
+    by_level = np.empty((2, len(grids), len(edges)), np.int32)
+    for patient, (grid, score) in enumerate(zip(grids.values(), scores, strict=True)):
+        from_top = len(edges) - np.searchsorted(edges, score, side="right")
+        by_level[:, patient] = [
+            np.bincount(from_top[own], minlength=len(edges)) for own in (grid.frozen, ~grid.frozen)
+        ]
+    frozen, free = counted @ by_level
     frozen_above, free_above = frozen.cumsum(axis=1), free.cumsum(axis=1)
-    positives, negatives = frozen.sum(axis=1), free.sum(axis=1)
-    episodes, caught, false_cues, hits, needless = (draws @ tallies.counts).T
+    positives, negatives = frozen_above[:, -1], free_above[:, -1]
+    aucs = np.array([quality.auc(grid.frozen, grid.score) for grid in grids.values()])
+    return {
+        "auc": (free * (frozen_above - frozen / 2)).sum(axis=1) / (positives * negatives),
+        "auc_per_patient": counted @ np.nan_to_num(aucs) / (counted @ ~np.isnan(aucs)),
+        "average_precision": np.nansum(frozen * frozen_above / (frozen_above + free_above), axis=1)
+        / positives,
+    }
+
+
+@np.errstate(invalid="ignore", divide="ignore")
+def _of_cue(grids: Mapping[str, Grid], counted: Floats) -> dict[str, Floats]:
+    counts, by_delay = zip(*map(_tally_cue, grids.values()), strict=True)
+    positives, negatives, episodes, caught, false_cues, hits, needless, error = (counted @ np.array(counts)).T
     hours = (positives + negatives) * HOP_S / 3600
-    delayed = (draws @ tallies.by_delay).cumsum(axis=1)
+    delayed = (counted @ np.array(by_delay)).cumsum(axis=1)
     half = delayed[:, -1:] / 2
     middle = ((delayed < half).sum(axis=1) + (delayed <= half).sum(axis=1)) / 2
     return {
-        "auc": (free * (frozen_above - frozen / 2)).sum(axis=1) / (positives * negatives),
-        "auc_per_patient": draws @ np.nan_to_num(tallies.auc) / (draws @ ~np.isnan(tallies.auc)),
         "caught": caught / episodes,
         "false_per_hour": false_cues / hours,
         "needless_cue": needless / negatives,
@@ -101,9 +108,18 @@ def _figures(tallies: _Tallies, draws: Floats) -> dict[str, Floats]:
         "specificity": 1 - needless / negatives,
         "precision": hits / (hits + needless),
         "f1": 2 * hits / (hits + needless + positives),
-        "average_precision": np.nansum(frozen * frozen_above / (frozen_above + free_above), axis=1)
-        / positives,
-        "time_frozen_error": draws @ tallies.time_frozen_error / draws.sum(axis=1),
+        "time_frozen_error": error / counted.sum(axis=1),
         "episodes": episodes,
         "hours": hours,
     }
+
+
+def _tally_cue(grid: Grid) -> tuple[list[float], Ints]:
+    """One patient's counts, and how many of their episodes were caught after each delay."""
+    _, frozen, cue = _kept_apart(grid)
+    caught = quality.caught(frozen, cue)
+    positives, hits, needless = frozen.sum(), (cue & frozen).sum(), (cue & ~frozen).sum()
+    counts = [positives, len(grid) - positives, len(caught), caught.sum(), quality.false_cues(frozen, cue)]
+    counts += [hits, needless, abs(hits + needless - positives) / len(grid)]
+    delays = np.rint(quality.delays_s(frozen, cue) / HOP_S).astype(int).clip(max=_LONGEST_DELAY)
+    return counts, np.bincount(delays, minlength=_LONGEST_DELAY + 1)

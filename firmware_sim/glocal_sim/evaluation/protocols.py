@@ -1,7 +1,9 @@
 """Who trains and who is tested. Nothing is learnt from the data that scores it."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import Any, Final
 
 import numpy as np
@@ -9,6 +11,7 @@ import numpy as np
 from glocal.arrays import Bools, Floats
 from glocal.detection.cue import SENSITIVITIES, switch, threshold_for
 from glocal.detection.detector import Detector
+from glocal.detection.episodes import find_episodes
 from glocal.features.stream import for_training
 from glocal.features.windows import HOP_S, WINDOW_S, Windows
 from glocal.methods import DEFAULT, Method
@@ -22,10 +25,13 @@ from glocal_sim.evaluation.grid import Grid, read_grid
 
 NEW_PATIENT: Final = "new patient"
 KNOWN_WEARER: Final = "known wearer"
+NEW_SITE: Final = "new site"
 AS_DEPLOYED: Final = "as deployed"
 
 MAX_SINGLE_FOLDS = 10
 FOLDS = 5
+
+_NO_SITES: Mapping[str, str] = MappingProxyType({})
 
 Scored = dict[str, Grid]
 """By session name. Each grid's cue has a column for each of `SENSITIVITIES`."""
@@ -38,20 +44,47 @@ class Fold:
 
     tested: Sequence[Session]
 
+    sites: Mapping[str, str] = field(default_factory=dict)
+    """Each patient's, where the study names them."""
 
-def new_patient_folds(sessions: Sequence[Session], shares: Mapping[str, Any]) -> Iterator[Fold]:
-    """Each patient in turn; past ten patients, every fifth by name."""
+    draw: int = 0
+
+
+def new_patient_folds(
+    sessions: Sequence[Session], shares: Mapping[str, Any], sites: Mapping[str, str] = _NO_SITES
+) -> Iterator[Fold]:
+    """Each patient in turn; past ten patients, every fifth by site and name."""
     count = len(shares) if len(shares) <= MAX_SINGLE_FOLDS else FOLDS
-    return (_fold(sessions, shares, sorted(shares)[first::count]) for first in range(count))
+    patients = sorted(shares, key=lambda patient: (sites.get(patient, ""), patient))
+    return (_fold(sessions, shares, sites, patients[first::count]) for first in range(count))
 
 
-def known_wearer_folds(sessions: Sequence[Session], shares: Mapping[str, Any]) -> Iterator[Fold]:
-    return (_fold(sessions, shares, [patient]) for patient in shares)
+def known_wearer_folds(
+    sessions: Sequence[Session], shares: Mapping[str, Any], sites: Mapping[str, str]
+) -> Iterator[Fold]:
+    return (_fold(sessions, shares, sites, [patient]) for patient in shares)
+
+
+def new_site_folds(
+    sessions: Sequence[Session], shares: Mapping[str, Any], sites: Mapping[str, str]
+) -> Iterator[Fold]:
+    for site in sorted(set(sites.values())):
+        yield _fold(sessions, shares, sites, [patient for patient in shares if sites[patient] == site])
+
+
+FOLDS_OF: Final[
+    dict[str, Callable[[Sequence[Session], Mapping[str, Any], Mapping[str, str]], Iterator[Fold]]]
+] = {
+    NEW_PATIENT: new_patient_folds,
+    KNOWN_WEARER: known_wearer_folds,
+    NEW_SITE: new_site_folds,
+}
 
 
 def score_new_patients(contender: Contender, fold: Fold) -> Scored:
-    model = _fit(contender, fold.others)
-    return {session.name: score_session(session, model) for session in fold.tested}
+    """Each gets their site's model, or the whole fleet's if their site has none."""
+    models = _fit(contender, fold, fold.others)
+    return {session.name: score_session(session, models.get(session.site)) for session in fold.tested}
 
 
 def score_known_wearer(contender: Contender, fold: Fold, minutes: float | None) -> Scored:
@@ -66,7 +99,8 @@ def score_known_wearer(contender: Contender, fold: Fold, minutes: float | None) 
             for session, cut_s in zip(sessions, cuts_s, strict=True)
         ]
         own = _labelled(sessions, rows, contender.method, minutes)
-        model = _fit(contender, {**fold.others, sessions[0].patient: contender.share(own)})
+        shares = {**fold.others, sessions[0].patient: contender.share(own, fold.draw)}
+        model = _fit(contender, fold, shares).get(sessions[0].site)
         correction = contender.method.personalise(model, own) if model and contender.personal else None
         grids = [score_session(session, model, correction) for session in sessions]
         halves.append([g[(g.time_s < cut_s) == learn_late] for g, cut_s in zip(grids, cuts_s, strict=True)])
@@ -80,20 +114,26 @@ def score_session(session: Session, model: Scorer | None, correction: Correction
     if model:
         for column, sensitivity in enumerate(SENSITIVITIES):
             cues[:, column] = switch(decisions.score, model.info.cue, threshold_for(sensitivity, correction))
-    return read_grid(session.labels, decisions.time_s, decisions.score, cues)
+    found = find_episodes(decisions.time_s, decisions.window_score).frozen
+    return read_grid(session.labels, decisions.time_s, decisions.score, cues, found)
 
 
-def _fold(sessions: Sequence[Session], shares: Mapping[str, Any], tested: Sequence[str]) -> Fold:
+def _fold(
+    sessions: Sequence[Session], shares: Mapping[str, Any], sites: Mapping[str, str], tested: Sequence[str]
+) -> Fold:
     others = {patient: share for patient, share in shares.items() if patient not in tested}
-    return Fold(others, [session for session in sessions if session.patient in tested])
+    return Fold(others, [session for session in sessions if session.patient in tested], dict(sites))
 
 
-def _fit(contender: Contender, shares: Mapping[str, Any]) -> Scorer | None:
-    """None if the rest cannot train a model. The tested patients then go without a cue, as they would."""
-    try:
-        return contender.fit(shares)
-    except NotEnoughDataError:
-        return None
+def _fit(contender: Contender, fold: Fold, shares: Mapping[str, Any]) -> dict[str, Scorer]:
+    """By tested site. Where the hub would release no model, the patients go without a cue, as they would."""
+    models = {}
+    with suppress(NotEnoughDataError):
+        model_of = contender.fit(shares, {name: site for name, site in fold.sites.items() if name in shares})
+        for site in {session.site for session in fold.tested}:
+            with suppress(NotEnoughDataError):
+                models[site] = model_of(site)
+    return models
 
 
 def _middle(sessions: Sequence[Session]) -> Floats:

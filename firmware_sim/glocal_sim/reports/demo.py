@@ -38,7 +38,7 @@ def demo_study(results: Results) -> Study:
         f"model {results.model_version}, {len(results.onnx):,} bytes · last {HELD_OUT_SHARE:.0%} held out",
         [recording for wearer in results.wearers for recording in wearer.recordings],
         [_gateway_result(results), *_baselines(results.wearers)] if results.held_out else [],
-        lambda patient: [(results.held_out[patient], wearers[patient].held_out())],
+        lambda patient: wearers[patient].held_out(),
         {patient: wearer.raw_bytes for patient, wearer in wearers.items()},
         {patient: results.upload_of(wearer).upload_bytes for patient, wearer in wearers.items()},
     )
@@ -60,7 +60,7 @@ def _gateway_result(results: Results) -> Result:
 
     scored = {patient: at_every_setting(grid) for patient, grid in results.held_out.items()}
     sessions = [_session(wearer, Windows.empty(0)) for wearer in results.wearers if wearer.patient in scored]
-    return summarise(results.method, HELD_OUT, sessions, scored, 0)
+    return summarise(results.method, HELD_OUT, sessions, [scored], 0)
 
 
 def _baselines(wearers: Sequence[Wearer]) -> Iterator[Result]:
@@ -73,19 +73,19 @@ def _baselines(wearers: Sequence[Wearer]) -> Iterator[Result]:
         method = contender.method
         shares = {
             wearer.patient: contender.share(
-                for_training([_windows(wearer, wearer.training(), method)], method)
+                for_training([_windows(wearer, wearer.training(), method)], method), 0
             )
             for wearer in wearers
         }
         sessions = [_session(wearer, _windows(wearer, wearer.held_out(), method)) for wearer in wearers]
         with suppress(NotEnoughDataError):
-            model = contender.fit(shares)
+            model = contender.fit(shares, {})("")
             scored = {session.name: score_session(session, model) for session in sessions}
-            yield summarise(contender.name, HELD_OUT, sessions, scored, 0)
+            yield summarise(contender.name, HELD_OUT, sessions, [scored], 0)
 
 
 def _session(wearer: Wearer, windows: Windows) -> Session:
-    return Session(wearer.patient, wearer.patient, "", wearer.held_out_labels, windows)
+    return Session(wearer.patient, wearer.patient, wearer.held_out_labels, windows, file=wearer.patient)
 
 
 def _windows(wearer: Wearer, chunks: Iterable[Samples], method: Method) -> Windows:

@@ -1,34 +1,40 @@
 """What the report of `glocal-sim evaluate` needs besides its results: the signal, and its size."""
 
+from collections import Counter
 from collections.abc import Sequence
 
-import numpy as np
-
-from glocal.programs.console import progress
-from glocal.recordings import Recording
-from glocal.signals.samples import UNKNOWN
 from glocal_sim.demo.wearers import RAW_BYTES_PER_VALUE
+from glocal_sim.evaluation.agreement import Agreement
 from glocal_sim.evaluation.cohort import chunks_of
+from glocal_sim.evaluation.everyday import EverydayResult
 from glocal_sim.evaluation.results import Result
-from glocal_sim.evaluation.run import Plan
+from glocal_sim.evaluation.run import Evaluation
 from glocal_sim.reports.page import Study
-from glocal_sim.reports.timelines import Source
+from glocal_sim.wearable.firmware import rising
 
 
-def evaluation_study(recordings: Sequence[Recording], results: Sequence[Result], plan: Plan) -> Study:
-    main = results[0]
-
-    def sources(patient: str) -> list[Source]:
-        own = (one for one in recordings if one.patient == patient)
-        return [(main.scored[one.name], chunks_of(one, plan.only)) for one in own]
-
-    raw_bytes = dict.fromkeys(main.uplink_bytes, 0)
-    for recording in progress(recordings if raw_bytes else (), "Measuring"):
-        for samples in chunks_of(recording, plan.only):
-            values = np.count_nonzero(np.isfinite(samples.accel_g[samples.label != UNKNOWN]))
-            raw_bytes[recording.patient] += RAW_BYTES_PER_VALUE * int(values)
-
-    setting = f"{', '.join(plan.sensors(recordings))} · sensitivity {plan.sensitivity}"
+def evaluation_study(
+    evaluation: Evaluation,
+    results: Sequence[Result],
+    everyday: Sequence[EverydayResult],
+    raters: Agreement | None,
+) -> Study:
+    main, plan = results[0], evaluation.plan
+    recordings = {recording.name: recording for recording in evaluation.recordings}
+    values = Counter[str]()
+    for session in main.sessions:
+        values[session.patient] += session.labelled_values
+    setting = f"{', '.join(evaluation.sensors)} · sensitivity {plan.sensitivity}"
     if plan.minutes is not None:
         setting += f" · a known wearer gives at most {plan.minutes:g} labelled minutes"
-    return Study("evaluation", setting, recordings, results, sources, raw_bytes, main.uplink_bytes)
+    return Study(
+        "evaluation",
+        setting,
+        evaluation.recordings,
+        results,
+        lambda name: rising(chunks_of(recordings[name], plan.only)),
+        {patient: RAW_BYTES_PER_VALUE * values[patient] for patient in main.uplink_bytes},
+        main.uplink_bytes,
+        everyday,
+        raters,
+    )

@@ -1,4 +1,4 @@
-"""Results as a page."""
+"""An evaluation's or a demo's results as a page."""
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -12,14 +12,21 @@ from glocal.programs.console import progress
 from glocal.programs.database import write_atomically
 from glocal.recordings import Recording
 from glocal.reports.page import render
-from glocal.reports.timeline import draw_timeline
-from glocal_sim.daphnet import CREDIT
+from glocal.reports.spreadsheet import csv_bytes
+from glocal.reports.style import NARROW_IN, WIDTH_IN
+from glocal.reports.timeline import Drawing, draw_timeline, elapsed
+from glocal.signals.samples import Samples
+from glocal_sim.evaluation import tables
+from glocal_sim.evaluation.agreement import Agreement
+from glocal_sim.evaluation.everyday import EverydayResult
+from glocal_sim.evaluation.measures import measure_cue
 from glocal_sim.evaluation.results import Result
-from glocal_sim.evaluation.tables import HEADLINE, details, rows_of
-from glocal_sim.reports.plots import draw_bytes, draw_methods
-from glocal_sim.reports.timelines import Source, patient_timeline
+from glocal_sim.reports.origin import credit_for, is_synthetic, short_names
+from glocal_sim.reports.plots import draw_agreement, draw_bytes, draw_methods
+from glocal_sim.reports.timelines import Mistake, list_mistakes, session_timeline
 
 MAX_TIMELINES: Final = 100
+MAX_MISTAKES: Final = 1000
 
 
 @dataclass(frozen=True)
@@ -33,63 +40,100 @@ class Study:
     results: Sequence[Result]
     """The first is the one that the report is about."""
 
-    sources: Callable[[str], Iterable[Source]]
-    """What lies under a patient's grid in the first result."""
+    samples: Callable[[str], Iterable[Samples]]
+    """What lies under a session of the first result."""
 
     raw_bytes: Mapping[str, int]
     sent_bytes: Mapping[str, int]
     """By patient. Empty if the first result involved no uploads."""
 
+    everyday: Sequence[EverydayResult] = ()
+    raters: Agreement | None = None
+
     @property
     def synthetic(self) -> bool:
-        """A file has no way to say so but its name."""
-        return any("synthetic" in f"{one.name} {one.patient}".lower() for one in self.recordings)
+        return is_synthetic(self.recordings)
 
 
 def write_study(folder: Path, study: Study, summary: Mapping[str, object]) -> None:
-    """Write summary.json, and report.html. That shows patients' signals, so it is private to its owner."""
+    """Write summary.json, mistakes.csv and report.html. The last two are private to their owner."""
+    mistakes = {
+        session.name: list_mistakes(session, main.grids[session.name])
+        for main in study.results[:1]
+        for session in main.sessions
+    }
     write_atomically(folder / "summary.json", json.dumps(summary, indent=2).encode() + b"\n", mode=0o666)
-    write_atomically(folder / "report.html", _page(study))
+    rows = (mistake for own in mistakes.values() for mistake in own)
+    write_atomically(folder / "mistakes.csv", csv_bytes(Mistake._fields, rows))
+    write_atomically(folder / "report.html", _page(study, mistakes))
 
 
-def _page(study: Study) -> bytes:
+def _page(study: Study, mistakes: Mapping[str, Sequence[Mistake]]) -> bytes:
     main = study.results[0] if study.results else None
-    formats = {track.format for recording in study.recordings for track in recording.tracks}
     protocols = dict.fromkeys(result.protocol for result in study.results)
-    context = {
+    context: dict[str, object] = {
         "study": study,
         "main": main,
         "patients": len({recording.patient for recording in study.recordings}),
         "synthetic": study.synthetic,
-        "credit": CREDIT if "Daphnet" in formats else None,
+        "credit": credit_for(study.recordings),
         "comparisons": [
             _comparison([result for result in study.results if result.protocol == protocol])
             for protocol in protocols
         ],
-        "details": [
-            (result, details(result)) for result in study.results if main and result.method == main.method
-        ],
+        "everyday": tables.everyday_tables(study.everyday),
         "methods": {result.method for result in study.results},
-        "bytes": draw_bytes(study.raw_bytes, study.sent_bytes) if study.sent_bytes else None,
-        "timelines": _timelines(study, main) if main else (),
+        "bytes": [
+            draw_bytes(study.raw_bytes, study.sent_bytes, width_in)
+            for width_in in (WIDTH_IN, NARROW_IN)
+            if study.sent_bytes
+        ],
         "max_timelines": MAX_TIMELINES,
+        "max_mistakes": MAX_MISTAKES,
     }
+    if main:
+        names = short_names(session.file for session in main.sessions)
+        context |= {
+            "details": [
+                (result, tables.details(result), tables.agreement_tables(result, study.raters))
+                for result in study.results
+                if result.method == main.method
+            ],
+            "in_use": tables.setting_name(main, main.sensitivity),
+            "bland_altman": draw_agreement(main.mean.agreement, study.raters),
+            "mistakes": _mistake_rows(mistakes.values(), names),
+            "timelines": _timelines(study, main, mistakes, names),
+        }
     return render("glocal_sim.reports", "study.html", context)
 
 
-def _comparison(results: Sequence[Result]) -> tuple[str, list[list[str]], Figure | None]:
-    rows = rows_of("method", {result.method: result.pooled for result in results}, HEADLINE)
-    return results[0].protocol, rows, draw_methods(results) if results[0].pooled["episodes"] else None
+def _comparison(results: Sequence[Result]) -> tuple[str, tables.Rows, dict[str, Figure]]:
+    rows = tables.rows_of("method", {one.method: one.mean.pooled for one in results}, tables.HEADLINE)
+    return results[0].protocol, rows, draw_methods(results) if results[0].mean.pooled["episodes"] else {}
 
 
-def _timelines(study: Study, result: Result) -> Iterator[tuple[str, str, Figure]]:
-    for patient in progress(list(result.grids)[:MAX_TIMELINES], "Drawing"):
-        figures = result.patients[patient]
+def _mistake_rows(mistakes: Iterable[Sequence[Mistake]], names: Mapping[str, str]) -> tables.Rows:
+    rows = [
+        [names[one.file], one.mistake, elapsed(one.start_s), f"{one.end_s - one.start_s:.1f}", one.patient]
+        for own in mistakes
+        for one in own
+    ]
+    return [["recording", "mistake", "at", "length, s", "patient"], *rows]
+
+
+def _timelines(
+    study: Study, result: Result, mistakes: Mapping[str, Sequence[Mistake]], names: Mapping[str, str]
+) -> Iterator[tuple[str, str, Drawing]]:
+    worst = set(sorted(mistakes, key=lambda name: -len(mistakes[name]))[:MAX_TIMELINES])
+    for session in progress([one for one in result.sessions if one.name in worst], "Drawing"):
+        grid = result.grids[session.name]
+        figures = measure_cue({session.name: grid})
         episodes, caught = figures["episodes"] or 0, figures["caught"] or 0
+        false = sum(mistake.mistake == "false cue" for mistake in mistakes[session.name])
         notes = [
             f"{caught * episodes:.0f} of {episodes:.0f} caught" if episodes else "no freeze",
-            f"{figures['false_per_hour']:.1f} false cues an hour",
+            f"{false} false cue{'s' * (false != 1)}",
             *([] if figures["needless_cue"] is None else [f"{figures['needless_cue']:.1%} needless cue"]),
         ]
-        timeline = patient_timeline(result.grids[patient], study.sources(patient))
-        yield patient, " · ".join(notes), draw_timeline(timeline)
+        timeline = session_timeline(session, grid, study.samples(session.name))
+        yield names[session.file], " · ".join(notes), draw_timeline(timeline)

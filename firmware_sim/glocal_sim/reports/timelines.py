@@ -1,44 +1,65 @@
-"""A patient's scored time laid end to end, with the signal that was under it."""
+"""One recording's decisions on its own clock: as a timeline, and as a list of mistakes."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
+from glocal.arrays import Ints
 from glocal.features.windows import HOP_S
 from glocal.reports.envelope import Envelope, best_signal
-from glocal.reports.timeline import Band, TimeAxis, Timeline
-from glocal.signals.samples import Samples
-from glocal.signals.spans import spans_of
+from glocal.reports.style import GREEN, INK, PURPLE
+from glocal.reports.timeline import Band, TimeAxis, Timeline, elapsed
+from glocal.signals.samples import FREEZE, Samples
+from glocal.signals.spans import Spans, spans_of
+from glocal_sim.evaluation.cohort import Session
 from glocal_sim.evaluation.grid import Grid
-
-Source = tuple[Grid, Iterable[Samples]]
-"""The points that were scored in one recording, and its samples on the same clock."""
+from glocal_sim.evaluation.measures import mistakes
 
 
-def patient_timeline(grid: Grid, sources: Iterable[Source]) -> Timeline:
-    """`grid` is the points of all the sources, in their order."""
-    time_s = np.arange(len(grid)) * HOP_S
-    axis = TimeAxis(0, len(grid) * HOP_S, "Scored time")
-    name, signal_g = best_signal(_end_to_end(sources), axis.step_s)
+class Mistake(NamedTuple):
+    file: str
+    patient: str
+    mistake: str
+    start_s: float
+    end_s: float
+
+
+def list_mistakes(session: Session, grid: Grid) -> list[Mistake]:
+    found = [
+        Mistake(session.file, session.patient, kind, start_s, end_s)
+        for kind, rows in zip(("missed", "false cue"), mistakes(grid), strict=True)
+        for start_s, end_s in session.own_time_s(_spans(grid, rows)).round(2).tolist()
+    ]
+    return sorted(found, key=lambda mistake: mistake.start_s)
+
+
+def session_timeline(session: Session, grid: Grid, chunks: Iterable[Samples]) -> Timeline:
+    time_s = grid.time_s
+    axis = TimeAxis(
+        time_s[0],
+        time_s[-1] + HOP_S,
+        "The recording's own time",
+        tell=lambda at_s: elapsed(float(session.own_time_s(np.array(at_s)))),
+    )
+    name, signal_g = best_signal(chunks, axis.step_s)
+    missed, false = mistakes(grid)
+    bands = [
+        Band("Cue", spans_of(time_s, grid.cue), known=spans_of(time_s, ~np.isnan(grid.score))),
+        Band("Missed", _spans(grid, missed), INK),
+        Band("False cue", _spans(grid, false), PURPLE),
+        Band("Offline episode", spans_of(time_s, grid.found == FREEZE), GREEN),
+    ]
     return Timeline(
         axis,
         name,
-        signal_g,
+        signal_g[(axis.start_s <= signal_g.time_s) & (signal_g.time_s <= axis.end_s)],
         Envelope.of(time_s, grid.score),
-        [Band("Cue", spans_of(time_s, grid.cue), known=spans_of(time_s, ~np.isnan(grid.score)))],
+        bands,
         frozen=spans_of(time_s, grid.frozen),
-        labelled=np.array([[axis.start_s, axis.end_s]]),
+        labelled=spans_of(time_s, np.ones(len(grid), bool)),
     )
 
 
-def _end_to_end(sources: Iterable[Source]) -> Iterator[Samples]:
-    before = 0
-    for grid, chunks in sources:
-        for samples in chunks if len(grid) else ():
-            point = np.searchsorted(grid.time_s, samples.time_s, side="right") - 1
-            after_s = samples.time_s - grid.time_s[point]
-            yield replace(samples, time_s=(before + point) * HOP_S + after_s)[
-                (point >= 0) & (after_s < HOP_S)
-            ]
-        before += len(grid)
+def _spans(grid: Grid, rows: Ints) -> Spans:
+    return np.column_stack([grid.time_s[rows[:, 0]], grid.time_s[rows[:, 1] - 1] + HOP_S])

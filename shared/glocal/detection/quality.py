@@ -25,10 +25,15 @@ def caught(frozen: Bools, cue: Bools) -> Bools:
     return _any_within(cue, runs(frozen))
 
 
-def false_cues(frozen: Bools, cue: Bools) -> int:
+def is_false(frozen: Bools, cue: Bools) -> Bools:
+    """For each run of the cue, whether it is false."""
     reach = round(NEAR_S / HOP_S)
     widened = runs(cue) + np.array([-reach, reach])
-    return int((~_any_within(frozen, widened.clip(0, len(cue)))).sum())
+    return ~_any_within(frozen, widened.clip(0, len(cue)))
+
+
+def false_cues(frozen: Bools, cue: Bools) -> int:
+    return int(is_false(frozen, cue).sum())
 
 
 def delays_s(frozen: Bools, cue: Bools) -> Floats:

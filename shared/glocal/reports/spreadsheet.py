@@ -1,6 +1,7 @@
 """CSV that is safe to open in a spreadsheet."""
 
 import csv
+import io
 import re
 from collections.abc import Iterable
 from itertools import chain
@@ -14,6 +15,12 @@ def write_csv(stream: TextIO, header: Iterable[str], rows: Iterable[Iterable[obj
     """Write a table. `None` is an empty cell, and text that would run as a formula gains an apostrophe."""
     writer = csv.writer(stream, lineterminator="\n")
     writer.writerows([_inert(cell) for cell in row] for row in chain([header], rows))
+
+
+def csv_bytes(header: Iterable[str], rows: Iterable[Iterable[object]]) -> bytes:
+    stream = io.StringIO()
+    write_csv(stream, header, rows)
+    return stream.getvalue().encode(errors="backslashreplace")  # a file's name need not be UTF-8
 
 
 def _inert(cell: object) -> object:

@@ -8,14 +8,14 @@ from sklearn import metrics
 
 from glocal.recordings.intervals import Intervals
 from glocal_sim.evaluation.grid import Grid, read_grid
-from glocal_sim.evaluation.measures import confidence_intervals, measure
+from glocal_sim.evaluation.measures import confidence_intervals, measure, mistakes
 
 
 def random_grid(rng, size=400):
     frozen, cue = (np.repeat(rng.random(size) < 0.3, rng.integers(1, 9, size))[:size] for _ in range(2))
     score = (frozen + rng.normal(size=size)).round(1)
     score[rng.random(size) < 0.05] = np.nan
-    return Grid(np.arange(size) / 2, np.arange(size) % 100 == 0, frozen, score, cue)
+    return Grid(np.arange(size) / 2, np.arange(size) % 100 == 0, frozen, score, cue, cue.astype(np.int8))
 
 
 def spans(mask):
@@ -78,6 +78,25 @@ def test_intervals_hold_the_figure_and_narrow_with_more_patients():
         return high - low
 
     assert width(60) < width(6) * 0.7
+
+
+def test_a_figure_that_only_one_patient_has_gets_no_interval():
+    grids = {str(seed): random_grid(np.random.default_rng(seed)) for seed in range(3)}
+    grids["1"].frozen[:] = grids["2"].frozen[:] = False
+    intervals = confidence_intervals(grids)
+    assert "false_per_hour" in intervals
+    assert not {"caught", "auc", "delay_s", "sensitivity", "f1"} & set(intervals)
+    assert confidence_intervals({"0": grids["0"]}) == {}
+
+
+@given(seed=st.integers(0, 9999))
+def test_the_listed_mistakes_are_those_that_the_figures_count(seed):
+    grid = random_grid(np.random.default_rng(seed))
+    figures, (missed, false) = measure({"a": grid}), mistakes(grid)
+    assert len(missed) == round(figures["episodes"] * (1 - figures["caught"]))
+    assert len(false) == round(figures["false_per_hour"] * figures["hours"])
+    assert all((grid.frozen & ~grid.cue)[start:stop].all() for start, stop in missed)
+    assert all((grid.cue & ~grid.frozen)[start:stop].all() for start, stop in false)
 
 
 def test_the_grid_starts_4_s_into_each_stretch_and_reads_only_the_recent_past():

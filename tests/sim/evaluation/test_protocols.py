@@ -2,10 +2,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from glocal.features.windows import Windows
 from glocal.methods import DEFAULT
 from glocal.recordings import open_recording
+from glocal.recordings.intervals import Intervals
 from glocal_sim.evaluation import protocols
-from glocal_sim.evaluation.cohort import load_session
+from glocal_sim.evaluation.cohort import Session, load_session
 from glocal_sim.evaluation.contenders import CONTENDERS
 from glocal_sim.evaluation.protocols import Fold
 from glocal_sim.synthetic import synthetic_wearer, write_recording
@@ -45,4 +47,17 @@ def test_a_known_wearers_tested_labels_teach_nothing_and_the_other_halfs_do(tmp_
 def test_a_clock_that_steps_back_loses_no_labelled_time(tmp_path):
     samples = synthetic_wearer(8, 2)
     session = session_of(tmp_path / "A_1.csv", replace(samples, time_s=samples.time_s % 60))
-    assert len(protocols.score_session(session, None)) == 2 * 112
+    grid = protocols.score_session(session, None)
+    np.testing.assert_allclose(session.own_time_s(grid.time_s), np.tile(np.arange(4, 60, 0.5), 2))
+
+
+def test_a_new_patient_gets_their_sites_model_and_nothing_of_their_own_is_in_it():
+    sites, used = {"A": "Haifa", "B": "Leuven", "C": "Haifa"}, []
+
+    def fit(shares, named):
+        return lambda site: used.append((sorted(shares), named, site))
+
+    sessions = [Session(name, name, Intervals.empty(), Windows.empty(35), site=sites[name]) for name in sites]
+    fold = next(protocols.new_patient_folds(sessions, dict.fromkeys(sites), sites))
+    protocols.score_new_patients(replace(CONTENDERS["default"], fit=fit), fold)
+    assert used == [(["B", "C"], {"B": "Leuven", "C": "Haifa"}, "Haifa")]
