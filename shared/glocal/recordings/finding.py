@@ -2,25 +2,26 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from glocal.errors import InputError
 from glocal.programs.console import printable
+from glocal.recordings.failures import OnError, reported
+from glocal.recordings.folders import list_folder, say_skipped
+from glocal.recordings.formats import suffixes
 from glocal.recordings.labels import Tiers, read_label_files
-from glocal.recordings.manifest import is_manifest, read_manifest
-from glocal.recordings.options import ReadOptions
+from glocal.recordings.manifest import is_manifest, listed_files, read_manifest
+from glocal.recordings.options import ReadOptions, option
+from glocal.recordings.overlaps import kept_apart
 from glocal.recordings.patients import METADATA_NAMES, Register
 from glocal.recordings.recording import Recording
-from glocal.recordings.source import NotARecordingError, Source, zip_members
-from glocal.recordings.track import Track, open_track
+from glocal.recordings.source import NotARecordingError, Source
+from glocal.recordings.track import open_tracks
 from glocal.recordings.vendors import DAPHNET_NAME
 
 log = logging.getLogger(__name__)
-
-SUFFIXES = (".csv", ".tsv", ".txt")
-MAX_FILES = 100_000
 
 NO_OPTIONS = ReadOptions()
 USUAL_TIERS = Tiers()
@@ -28,36 +29,54 @@ USUAL_TIERS = Tiers()
 
 def open_recording(path: str | Path, options: ReadOptions = NO_OPTIONS) -> Recording:
     """The one recording at a path."""
-    return only_recording(Path(path), find_recordings([Path(path)], options))
+    return only_recording(Path(path), find_recordings([path], options))
 
 
 def only_recording(path: Path, found: list[Recording]) -> Recording:
     if len(found) > 1:
-        raise InputError(f"{path} holds {len(found)} recordings, and this takes one. Name a single file.")
+        one_table = len({each.file for each in found}) == 1 and found[0].tracks[0].subject
+        remedy = f"Choose with {option('subject')}." if one_table else "Name a single file."
+        raise InputError(
+            f"{path} holds {len(found)} recordings, and this takes one. {remedy} {describe_patients(found)}"
+        )
     return found[0]
 
 
 def find_recordings(
-    paths: Iterable[Path], options: ReadOptions = NO_OPTIONS, tiers: Tiers = USUAL_TIERS
+    paths: Iterable[str | Path],
+    options: ReadOptions = NO_OPTIONS,
+    tiers: Tiers = USUAL_TIERS,
+    on_error: OnError | None = None,
 ) -> list[Recording]:
-    """Every recording, each once and fit for detection, in order of patient and name."""
-    found = survey(paths, options, tiers)
-    for recording in found:
-        for track in recording.tracks:
-            track.checked()
-    return found
+    """Every recording, each once and fit for detection, in order of patient and name.
+
+    With `on_error`, a file or a manifest's row that cannot be used goes there, and the search goes on.
+    """
+    usable = []
+    for recording in survey(paths, options, tiers, on_error):
+        with reported(recording.file, on_error):
+            for track in recording.tracks:
+                track.checked()
+            usable.append(recording)
+    return kept_apart(usable)
 
 
-def survey(paths: Iterable[Path], options: ReadOptions, tiers: Tiers = USUAL_TIERS) -> list[Recording]:
+def survey(
+    paths: Iterable[str | Path],
+    options: ReadOptions,
+    tiers: Tiers = USUAL_TIERS,
+    on_error: OnError | None = None,
+) -> list[Recording]:
     """As `find_recordings`, but with those that can only be described."""
-    register = Register()
+    search = _Search(options, tiers, on_error)
     unique: dict[object, Recording] = {}
     for path in map(Path, paths):
-        for recording in _recordings_at(path, options, tiers, register):
-            unique.setdefault(_identity(recording), recording)
+        with reported(str(path), on_error):
+            for recording in search.at(path):
+                unique.setdefault(_identity(recording), recording)
     names = Counter(recording.name for recording in unique.values())
     found = [
-        replace(each, name=f"{each.name} ({each.tracks[0].source})") if names[each.name] > 1 else each
+        replace(each, name=f"{each.name} ({each.file})") if names[each.name] > 1 else each
         for each in unique.values()
     ]
     return sorted(found, key=lambda recording: (recording.patient, recording.name))
@@ -67,7 +86,7 @@ def labelled(
     recording: Recording, files: Sequence[Path] = (), tiers: Tiers = USUAL_TIERS, no_freezes: bool = False
 ) -> Recording:
     """The recording with a label file from each rater, or as one that was reviewed and holds no freeze."""
-    labels = read_label_files(files, tiers) if files else recording.labels
+    labels = read_label_files(files, tiers, recording.tracks) if files else recording.labels
     return replace(recording, labels=replace(labels, no_freezes=no_freezes or recording.labels.no_freezes))
 
 
@@ -85,73 +104,72 @@ def describe_patients(recordings: Iterable[Recording]) -> str:
     return line
 
 
-def _identity(recording: Recording) -> object:
-    """One file may serve twice in a manifest, with other columns or other labels."""
-    track = recording.tracks[0]
-    labelled_s = recording.labels.agreed.start_s.tobytes() if recording.labels.agreed else b""
-    return (
-        track.source.path.resolve(),
-        track.source.member,
-        track.accelerometers[0].indices,
-        labelled_s,
-    )
+@dataclass(frozen=True)
+class _Search:
+    options: ReadOptions
+    tiers: Tiers
+    on_error: OnError | None
+    register: Register = field(default_factory=Register)
 
-
-def _recordings_at(path: Path, options: ReadOptions, tiers: Tiers, register: Register) -> list[Recording]:
-    if not path.is_dir() and path.suffix.lower() != ".zip":
+    def at(self, path: Path) -> list[Recording]:
+        if path.is_dir() or path.suffix.lower() == ".zip":
+            return self._in_folder(path)
         if path.exists() and not path.is_file():
             raise InputError(f"{path} is a pipe or a device. Save the recording as a file first.")
         if is_manifest(Source(path)):
-            return read_manifest(Source(path), options, tiers)
-        return [register.recording_of(open_track(Source(path), options))]
+            return read_manifest(Source(path), self.options, self.tiers, self.on_error)
+        return self.register.recordings_of(open_tracks(Source(path), self.options))
 
-    sources = _tables_in(path)
-    if manifests := list(filter(is_manifest, sources)):
+    def _in_folder(self, path: Path) -> list[Recording]:
+        listing = list_folder(path, self.on_error)
+        manifests: list[Source] = []
+        others: list[Source] = []
+        for source in listing.readable:
+            with reported(str(source), self.on_error):
+                (manifests if is_manifest(source) else others).append(source)
+        if manifests:
+            return self._through(manifests, others)
+        say_skipped(listing.unreadable, "not a kind of file that Glocal reads")
+        found, refused = [], 0
+        for source in others:
+            refused += 1
+            with reported(str(source), self.on_error):
+                found += self._unless_something_else(source)
+                refused -= 1
+        if not found and not refused:
+            raise InputError(
+                f"{path} holds no recordings. Glocal looks for files ending in {', '.join(suffixes())}."
+            )
+        return found
+
+    def _through(self, manifests: list[Source], others: list[Source]) -> list[Recording]:
         log.info("Reading the files listed in %s.", ", ".join(map(str, manifests)))
-        return [found for manifest in manifests for found in read_manifest(manifest, options, tiers)]
-    found = [register.recording_of(track) for track in _tracks(sources, options)]
-    if not found:
-        raise InputError(
-            f"{path} holds no recordings. Glocal looks for files ending in {', '.join(SUFFIXES)}."
+        listed = set().union(*map(listed_files, manifests))
+        paths = ((source, source.path.resolve()) for source in others)
+        say_skipped(
+            [source for source, path in paths if listed.isdisjoint([path, *path.parents])],
+            "not listed in the manifest",
         )
-    return found
+        return [
+            recording
+            for manifest in manifests
+            for recording in read_manifest(manifest, self.options, self.tiers, self.on_error)
+        ]
 
-
-def _tables_in(path: Path) -> list[Source]:
-    sources = []
-    for source in _files_under(path) if path.is_dir() else zip_members(path):
-        hidden = any(
-            part.startswith((".", "__MACOSX", "~$")) for part in source.location.relative_to(path).parts
-        )
-        if source.plain_name.suffix.lower() in SUFFIXES and not hidden:
-            sources.append(source)
-        if len(sources) > MAX_FILES:
-            raise InputError(f"{path} holds over {MAX_FILES} tables. Name a folder further in.")
-    # Daphnet's download has text files of documentation and scripts beside its folder of recordings.
-    releases = {each.location.parent.parent for each in sources if _is_released_daphnet(each)}
-    kept = [
-        each for each in sources if _is_released_daphnet(each) or releases.isdisjoint(each.location.parents)
-    ]
-    return sorted((each for each in kept if each.plain_name.name not in METADATA_NAMES), key=str)
-
-
-def _files_under(folder: Path) -> Iterator[Source]:
-    return (Source(path) for path in folder.rglob("*") if path.is_file())
-
-
-def _is_released_daphnet(source: Source) -> bool:
-    in_release = source.location.parts[-3:-1] == ("dataset_fog_release", "dataset")
-    return in_release and bool(DAPHNET_NAME.fullmatch(source.plain_name.stem))
-
-
-def _tracks(sources: list[Source], options: ReadOptions) -> Iterator[Track]:
-    for source in sources:
+    def _unless_something_else(self, source: Source) -> list[Recording]:
         try:
-            yield open_track(source, options)
+            return self.register.recordings_of(open_tracks(source, self.options))
         except NotARecordingError as error:
             if DAPHNET_NAME.fullmatch(source.plain_name.stem):
                 raise
             log.warning("Skipped: %s", error)
+            return []
+
+
+def _identity(recording: Recording) -> object:
+    """One file may serve twice in a manifest, with other columns or other labels."""
+    agreed = recording.labels.agreed
+    return recording.tracks[0].identity, agreed.start_s.tobytes() + agreed.label.tobytes() if agreed else b""
 
 
 def _counted(count: int, noun: str) -> str:

@@ -39,10 +39,6 @@ class Labels:
     shared: bool = False
     """The same label files serve other recordings, so their freezes may lie outside this one."""
 
-    def shifted(self, by_s: float) -> "Labels":
-        raters = {name: own.shifted(by_s) for name, own in self.raters.items()}
-        return replace(self, raters=raters, agreed=self.agreed and self.agreed.shifted(by_s))
-
     def applied_to(self, chunks: Iterator[Samples], name: str) -> Iterator[Samples]:
         """The labelled samples. Labels that do not fit are refused, at the latest after the last chunk."""
         if self.no_freezes:

@@ -3,9 +3,10 @@
 import zipfile
 from pathlib import PurePosixPath
 
+from glocal.errors import InputError
 from glocal.recordings.recording import Recording
+from glocal.recordings.sheets import key, read_sheet
 from glocal.recordings.source import Source
-from glocal.recordings.text.sheets import key, read_sheet, read_text
 from glocal.recordings.track import Track
 from glocal.recordings.vendors import COHORTS, DAPHNET_NAME
 
@@ -15,19 +16,35 @@ METADATA_LEVELS = 3
 """The downloads keep `train/tdcsfog/ID.csv` two folders below their metadata."""
 
 
+def by_trial(tracks: list[Track]) -> list[tuple[Track, ...]]:
+    """The tracks of one file, grouped into its recordings."""
+    trials: dict[tuple[str, str, str], tuple[Track, ...]] = {}
+    for track in tracks:
+        trial = track.subject, track.visit, track.trial
+        trials[trial] = (*trials.get(trial, ()), track)
+    return list(trials.values())
+
+
 class Register:
     """Names the patients of many files, reading each metadata file once."""
 
     def __init__(self) -> None:
         self._metadata: dict[Source, dict[str, dict[str, str]]] = {}
 
-    def recording_of(self, track: Track) -> Recording:
-        name = track.source.plain_name.stem
-        if track.format in COHORTS and (row := self._row_for(track.source)):
-            return Recording(name, row["subject"], (track,), row.get("visit", ""), row.get("medication", ""))
+    def recordings_of(self, tracks: list[Track]) -> list[Recording]:
+        """Those of one file."""
+        return [self._recording(own) for own in by_trial(tracks)]
+
+    def _recording(self, tracks: tuple[Track, ...]) -> Recording:
+        first, name = tracks[0], tracks[0].name
+        if first.subject:
+            return Recording(name, first.subject, tracks, first.visit)
+        if first.format in COHORTS and (row := self._row_for(first.source)):
+            return Recording(name, row["subject"], tracks, row.get("visit", ""), row.get("medication", ""))
         daphnet = DAPHNET_NAME.match(name)
         patient = daphnet[1].upper() if daphnet else name.partition("_")[0] or name
-        return Recording(name, patient, (track,), patient_is_known=track.format not in COHORTS or "_" in name)
+        is_known = first.format not in COHORTS or "_" in name
+        return Recording(name, patient, tracks, first.visit, patient_is_known=is_known)
 
     def _row_for(self, source: Source) -> dict[str, str] | None:
         for nearby in _metadata_near(source):
@@ -52,6 +69,8 @@ def _metadata_near(source: Source) -> list[Source]:
 
 
 def _read_metadata(source: Source) -> dict[str, dict[str, str]]:
-    sheet = read_sheet(source, read_text(source), lambda keys: "id" in keys and "subject" in keys) or []
-    rows = [dict(zip(map(key, sheet[0].cells), row.cells, strict=True)) for row in sheet[1:]]
+    sheet = read_sheet(source, lambda cells: {"id", "subject"} <= set(map(key, cells)))
+    if sheet.header is None:
+        raise InputError(f"{source} has no columns named Id and Subject. Download it again.")
+    rows = [dict(zip(map(key, sheet.header.cells), row.cells, strict=True)) for row in sheet.rows]
     return {row["id"]: row for row in rows if row["subject"]}

@@ -1,14 +1,22 @@
 """One wearer's session: one file or several on one clock, and its labels."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
-from glocal.recordings.intervals import Intervals
+from glocal.errors import InputError
 from glocal.recordings.joining import join
 from glocal.recordings.labelling import Labels
 from glocal.recordings.track import Track
 from glocal.signals.samples import RATE_HZ, Samples
 from glocal.signals.sensors import in_order
+
+
+@dataclass(frozen=True, order=True)
+class Deadline:
+    """A time that a recording must not pass, because another takes over there."""
+
+    time_s: float
+    refusal: str
 
 
 @dataclass(frozen=True)
@@ -25,6 +33,8 @@ class Recording:
 
     patient_is_known: bool = True
     """False for a tDCS FOG or DeFOG file without its metadata, whose name tells nothing of the patient."""
+
+    deadline: Deadline | None = None
 
     @property
     def file(self) -> str:
@@ -56,10 +66,15 @@ class Recording:
             return None
         return clock.wall_s - clock.zone_s - shift_s
 
-    def with_labels(self, labels: Intervals) -> "Recording":
-        return replace(self, labels=Labels(agreed=labels))
-
     def chunks(self) -> Iterator[Samples]:
         """The samples in order, at `rate_hz` and in g, in bounded memory."""
         chunks = self.tracks[0].chunks() if len(self.tracks) == 1 else join(self.tracks)
-        return self.labels.applied_to(chunks, self.name)
+        return self.labels.applied_to(map(self._in_time, chunks), self.name)
+
+    def first_sample_s(self) -> float:
+        return min(float(next(track.chunks()).time_s[0]) for track in self.tracks)
+
+    def _in_time(self, chunk: Samples) -> Samples:
+        if self.deadline and chunk.time_s[-1] > self.deadline.time_s:
+            raise InputError(self.deadline.refusal)
+        return chunk

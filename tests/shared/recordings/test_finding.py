@@ -83,3 +83,25 @@ def test_cohort_patients_come_from_the_metadata_or_are_flagged(tmp_path):
     for path in (root, root / "train/tdcsfog", shutil.make_archive(tmp_path / "all", "zip", root)):
         found = [(each.patient, each.visit, each.condition) for each in find_recordings([path])]
         assert found == [("07285e", "3", "on"), ("07285e", "4", "off")]
+
+
+def test_no_file_of_a_folder_is_passed_over_in_silence(tmp_path, caplog):
+    write(tmp_path, "elsewhere/P_1.csv", "zipped/P_2.csv", "study/P_3.csv", "study/.old/P_4.csv")
+    study = tmp_path / "study"
+    (study / "linked").symlink_to(tmp_path / "elsewhere")
+    (study / "loop").symlink_to(study)
+    (study / "P_5.csv").symlink_to(tmp_path / "gone.csv")
+    shutil.make_archive(study / "more", "zip", tmp_path / "zipped")
+    for name in ("P_6.c3d", "P_1.mp4", ".DS_Store"):
+        (study / name).write_bytes(b"\0")
+    assert [each.name for each in find_recordings([study])] == ["P_1", "P_2", "P_3"]
+    assert all(name in caplog.text for name in ("P_4.csv", "P_5.csv", "P_6.c3d", "P_1.mp4"))
+    assert "DS_Store" not in caplog.text
+
+
+def test_one_bad_file_need_not_lose_the_others(tmp_path):
+    write(tmp_path, "P_1.csv")
+    (tmp_path / "P_2.csv").touch()
+    failed = {}
+    assert len(find_recordings([tmp_path, tmp_path / "P_3.csv"], on_error=failed.__setitem__)) == 1
+    assert list(failed) == [str(tmp_path / name) for name in ("P_2.csv", "P_3.csv")]

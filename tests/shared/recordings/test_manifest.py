@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from glocal.errors import InputError
-from glocal.recordings import find_recordings
+from glocal.recordings import ReadOptions, find_recordings
 from glocal.signals.resampling import resample
-from glocal.signals.samples import FREEZE, NO_FREEZE, UNKNOWN, Samples
+from glocal.signals.samples import EVERYDAY, FREEZE, NO_FREEZE, UNKNOWN, Samples
 from tests.exports import plain, read, save
 
 HEADER = "patient,visit,condition,file,sensor,labels,offset"
@@ -31,12 +31,12 @@ def test_files_of_different_rates_and_offsets_become_one_recording(study, tmp_pa
     assert (recording.rate_hz, recording.sensors) == (64, ("ankle", "trunk"))
     np.testing.assert_allclose(np.diff(joined.time_s), 1 / 64)
 
-    for place, name, sensor, shift_s in ((0, "a", "ankle", 0), (2, "b", "trunk", offset_s)):
+    for place, name, sensor, shift_s in ((0, "a", "ankle", 0), (1, "b", "trunk", offset_s)):
         alone, _ = read(tmp_path / "raw" / f"{name}.csv", sensor=sensor)
         expected = Samples.concatenate(resample(alone.chunks(), alone.rate_hz))
         present = joined[~np.isnan(joined.accel_g[:, place, 0])]
         np.testing.assert_allclose(present.time_s, expected.time_s + shift_s, atol=0.52 / 64)
-        np.testing.assert_allclose(present.accel_g[:, place], expected.accel_g[:, place], atol=1e-5)
+        np.testing.assert_allclose(present.accel_g[:, place], expected.accel_g[:, 0], atol=1e-5)
     at = np.searchsorted(joined.time_s, [4, 6, 11, 31])
     assert joined.label[at].tolist() == [UNKNOWN, NO_FREEZE, FREEZE, UNKNOWN]
 
@@ -110,3 +110,98 @@ def test_mistake_is_named(study, rows, message):
 def test_misspelt_column_is_not_ignored(study):
     with pytest.raises(InputError, match="Did you mean 'offset'"):
         read(study("P1,raw/a.csv,ankle,5", header="patient,file,sensor,ofset"))
+
+
+def read_all(path):
+    return [(each, Samples.concatenate(each.chunks())) for each in find_recordings([path])]
+
+
+def dated(path, start_s, seconds=20):
+    save(path, "t,x,y,z", lambda t, *axes: plain(1.7e9 + start_s + t, *axes), seconds=seconds)
+
+
+def test_two_ankles_are_one_recording_once_they_have_sides(study):
+    ((recording, samples),) = read_all(
+        study("P1,,,raw/a.csv,Left ankle,labels.csv", "P1,,,raw/b.csv,right_ankle")
+    )
+    assert recording.sensors == samples.sensors == ("left_ankle", "right_ankle")
+
+
+def test_two_ankles_with_one_label_file_are_asked_for_their_sides(study):
+    with pytest.raises(InputError, match=r"line 3: .*count twice.*left_ankle and right_ankle"):
+        find_recordings([study("P1,,,raw/a.csv,ankle,labels.csv", "P1,,,raw/b.csv,ankle,labels.csv")])
+
+
+@pytest.mark.parametrize("through_manifest", [True, False])
+def test_two_ankles_that_overlap_by_date_are_asked_for_their_sides(study, tmp_path, through_manifest):
+    def read_both(second_start_s):
+        dated(tmp_path / "worn/P1_a.csv", 0)
+        dated(tmp_path / "worn/P1_b.csv", second_start_s)
+        path = study("P1,,,worn/P1_a.csv", "P1,,,worn/P1_b.csv") if through_manifest else tmp_path / "worn"
+        return [list(each.chunks()) for each in find_recordings([path], ReadOptions("ankle"))]
+
+    assert len(read_both(20)) == len(read_both(-25)) == 2
+    for start_s in (0, 12, -12):
+        with pytest.raises(InputError, match="left_ankle and right_ankle"):
+            read_both(start_s)
+
+
+def test_trials_in_one_video_share_its_label_file_unless_they_overlap(study, tmp_path):
+    (tmp_path / "labels.csv").write_text("start_s,end_s,label\n0,200,reviewed\n10,12,freeze\n")
+    rows = ["P1,,,raw/c.csv,trunk,labels.csv,0", "P1,,,raw/b.csv,trunk,labels.csv,"]
+    found = read_all(study(rows[0], rows[1] + "100"))
+    assert [(samples.label == FREEZE).sum() for _, samples in found] == [0, 128]
+    with pytest.raises(InputError, match="count twice"):
+        read_all(study(rows[0], rows[1] + "30"))
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        ["P1,,,raw/c.csv,ankle,labels.csv | b.csv"],
+        ["P1,,,raw/c.csv,ankle,labels.csv", "P1,,,raw/c.csv,ankle,b.csv"],
+    ],
+)
+def test_two_raters_files_label_one_recording(study, tmp_path, rows):
+    (tmp_path / "b.csv").write_text("start_s,end_s,label\n5,30,reviewed\n11,12,freeze\n")
+    ((recording, samples),) = read_all(study(*rows))
+    assert len(recording.labels.raters) == 2
+    assert samples.label[[9 * 64, 10 * 64, 11 * 64]].tolist() == [NO_FREEZE, UNKNOWN, FREEZE]
+
+
+SITES = "patient,site,visit,file,sensor,no_freezes,labels,No. freezes"
+
+
+def test_site_and_no_freezes(study):
+    rows = ["P1,Leuven,lab,raw/a.csv,ankle,no,,1", "P1,,home,raw/b.csv,ankle,Yes", "P2,,,raw/c.csv,ankle,,,1"]
+    found = [(each.site, set(samples.label)) for each, samples in read_all(study(*rows, header=SITES))]
+    assert found == [("Leuven", {EVERYDAY}), ("Leuven", {UNKNOWN}), ("", {UNKNOWN})]
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        (["P1,A,1,raw/a.csv,ankle", "P1,B,2,raw/b.csv,ankle"], "line 3: patient 'P1' is at both 'A' and 'B'"),
+        (["P1,Leuven,,raw/a.csv,ankle", "P2,leuven,,raw/b.csv,ankle"], "Spell both alike"),
+        (["P1,ankle,,raw/a.csv"], "a hospital"),
+        (["P1,,,raw/a.csv,ankle,3"], "Write yes or no"),
+        (["P1,,,raw/a.csv,ankle,yes", "P1,,,raw/b.csv,trunk,no"], "disagree under no_freezes"),
+        (["P1,,,raw/a.csv,ankle,yes,labels.csv"], "its labels have one at 10.0 s"),
+    ],
+)
+def test_mistake_in_site_or_no_freezes_is_named(study, rows, message):
+    with pytest.raises(InputError, match=message):
+        read_all(study(*rows, header=SITES))
+
+
+def test_one_bad_row_need_not_lose_the_others(study):
+    failed = []
+    path = study("P1,,,raw/none.csv,ankle", "P2,,,raw/a.csv,ankle,none.txt", "P3,,,raw/b.csv,ankle")
+    found = find_recordings([path], on_error=lambda place, error: failed.append(place))
+    assert ([each.patient for each in found], failed) == (["P3"], [f"{path}, line 2", f"{path}, line 3"])
+
+
+def test_file_that_the_manifest_leaves_out_is_named(study, tmp_path, caplog):
+    study("P1,,,raw/a.csv,ankle,labels.csv", "P2,,,raw/b.csv,ankle")
+    find_recordings([tmp_path])
+    assert caplog.messages[-1] == f"Skipped, as not listed in the manifest: {tmp_path}/raw/c.csv."

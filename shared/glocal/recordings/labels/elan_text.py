@@ -1,0 +1,116 @@
+"""ELAN's export with no header, also after a spreadsheet has saved it.
+
+A row holds a tier and a participant, if asked for; the begin, the end and perhaps the duration, each in up
+to four forms; and the annotation's text. Any of these can be a number, so the layout is the one that the
+rows bear out.
+"""
+
+import re
+from dataclasses import dataclass
+from itertools import dropwhile, product
+
+from glocal.errors import InputError
+from glocal.recordings.labels.annotations import (
+    CLOCK,
+    FORMS,
+    Annotation,
+    LabelFile,
+    in_elans_unit,
+    is_time,
+    refuse_thousands,
+    seconds,
+)
+from glocal.recordings.sheets import Row, decimal
+
+SAMPLED_ROWS = 200
+TOLERANCE = 0.0021
+"""Each of three times is rounded to a millisecond."""
+
+_FRAMES = re.compile(r"\d+:\d\d:\d\d[:;]\d\d")
+
+
+@dataclass(frozen=True)
+class _Layout:
+    begin: int
+    forms: int
+    has_duration: bool
+
+    @property
+    def end(self) -> int:
+        return self.begin + self.forms
+
+    @property
+    def text(self) -> int:
+        return self.end + self.forms * (1 + self.has_duration)
+
+    def fits(self, row: Row) -> bool:
+        cells = row.cells[self.begin : self.text]
+        if len(row.cells) < self.text or not all(map(_is_readable, cells[:: self.forms])):
+            return False
+        if len({bool(CLOCK.fullmatch(cell)) for cell in cells[:: self.forms]}) > 1:
+            return False
+        begin, end = seconds(row, self.begin), seconds(row, self.end)
+        if self.has_duration and abs(end - begin - seconds(row, self.end + self.forms)) > TOLERANCE:
+            return False
+        restated = ((at, at + form) for at in (self.begin, self.end) for form in range(1, self.forms))
+        return begin <= end and all(_restates(row, *pair) for pair in restated)
+
+
+# Those that claim more come first. A numbered participant looks like a time, so the later begin does too.
+_LAYOUTS = [
+    _Layout(begin, forms, has_duration)
+    for forms, has_duration, begin in product((4, 3, 2, 1), (True, False), (2, 1, 0))
+]
+
+
+def read_rows(rows: list[Row]) -> LabelFile:
+    rows = [row for row in rows if not row.cells[0].startswith("#") or sum(map(is_time, row.cells)) > 1]
+    rows = list(dropwhile(lambda row: sum(map(is_time, row.cells)) < 2, rows)) or rows[:1]
+    if not rows:
+        return LabelFile([])
+    if len({re.split(r"[/\\]", cell)[-1] for row in rows for cell in row.cells if cell.endswith(".eaf")}) > 1:
+        raise InputError(f"{rows[0].place} begins an export of several ELAN files. Export each on its own.")
+    layout = _layout(rows[:SAMPLED_ROWS])
+    for row in rows:
+        if not layout.fits(row):
+            raise InputError(
+                f"{row.place} is cut short, or its begin, end and duration disagree. Export the file again."
+            )
+    refuse_thousands(rows, (layout.begin, layout.end))
+    found = [_annotation(row, layout) for row in rows]
+    if layout.begin:
+        found = in_elans_unit(found, (row.cells[at] for row in rows for at in (layout.begin, layout.end)))
+    return LabelFile(found)
+
+
+def _layout(rows: list[Row]) -> _Layout:
+    """The first that fits half of the rows, so that a damaged row is reported and changes nothing."""
+    for layout in _LAYOUTS:
+        if 2 * sum(map(layout.fits, rows)) >= len(rows):
+            return layout
+    raise InputError(f"{rows[0].place} is not a label. {FORMS}")
+
+
+def _annotation(row: Row, layout: _Layout) -> Annotation:
+    text = row.cells[layout.text] if len(row.cells) > layout.text else ""
+    if layout.begin == 0 and (not text or is_time(text)):
+        raise InputError(f"{row.place} names no tier. {FORMS}")
+    if is_time(text) and not layout.has_duration and not re.fullmatch(r"-?\d{1,2}(\.0)?", text):
+        raise InputError(f"{row.place}: its begin, end and duration disagree. Export the file again.")
+    tier, value = (row.cells[0], text) if layout.begin else (text, "")
+    return Annotation(row.place, seconds(row, layout.begin), seconds(row, layout.end), tier, value)
+
+
+def _is_readable(cell: str) -> bool:
+    return bool(CLOCK.fullmatch(cell)) or decimal(cell) is not None
+
+
+def _restates(row: Row, first: int, other: int) -> bool:
+    """Whether a cell is the same time in another form: seconds, milliseconds or frames."""
+    if _FRAMES.fullmatch(row.cells[other]):
+        return True
+    stated = decimal(row.cells[other])
+    if stated is None:
+        return False
+    as_seconds = CLOCK.fullmatch(row.cells[first]) and abs(seconds(row, first) - stated) < 0.01
+    return bool(as_seconds) or abs(seconds(row, first) - stated / 1000) < TOLERANCE

@@ -1,0 +1,63 @@
+"""Reading the label files of one recording."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from glocal.errors import InputError
+from glocal.recordings.labelling import Labels
+from glocal.recordings.labels import boris, eaf, elan_text, tables
+from glocal.recordings.labels.annotations import FORMS, LabelFile
+from glocal.recordings.labels.raters import agreed, ratings_in
+from glocal.recordings.labels.tiers import Tiers
+from glocal.recordings.sheets import read_sheet
+from glocal.recordings.source import Source
+from glocal.recordings.track import Track
+
+log = logging.getLogger(__name__)
+
+MAX_RATERS = 20
+
+_BY_SUFFIX = {".eaf": eaf.read_eaf, ".boris": boris.read_project}
+
+
+def read_label_files(
+    paths: Sequence[str | Path], tiers: Tiers, tracks: Sequence[Track] = (), *, offset_is_given: bool = False
+) -> Labels:
+    """Each rater's labels and what they agree on, on the clock of the recording that `tracks` make."""
+    ratings = {}
+    for path in dict.fromkeys(map(Path, paths)):
+        file = _read(Source(path))
+        shift_s = 0.0 if offset_is_given else _undone_offset_s(path, file, tracks)
+        for rater, rating in ratings_in(str(path), file, tiers).items():
+            ratings[f"{path} ({rater})" if rater else str(path)] = rating.shifted(shift_s)
+    if len(ratings) > MAX_RATERS:
+        raise InputError(f"{paths[0]} comes with {len(ratings)} raters, and the limit is {MAX_RATERS}.")
+    labels = agreed(list(ratings.values()))
+    if len(ratings) > 1:
+        log.info("Time on which %s differ stays unknown.", " and ".join(ratings))
+    return Labels({name: rating.known for name, rating in ratings.items()}, labels)
+
+
+def _read(source: Source) -> LabelFile:
+    if reader := _BY_SUFFIX.get(source.plain_name.suffix.lower()):
+        file = reader(source)
+    else:
+        sheet = read_sheet(source, tables.is_header)
+        file = tables.read_table(sheet, sheet.header) if sheet.header else elan_text.read_rows(sheet.rows)
+    if not file.annotations and not file.offsets_s:
+        raise InputError(f"{source} holds no intervals. {FORMS}")
+    return file
+
+
+def _undone_offset_s(path: Path, file: LabelFile, tracks: Sequence[Track]) -> float:
+    """A file that Glocal wrote through a manifest is on the video's clock, and remembers the offset."""
+    for track in tracks:
+        if (offset_s := file.offsets_s.get(track.source.plain_name.name)) is not None:
+            return track.shift_s - offset_s
+    if tracks and any(file.offsets_s.values()):
+        raise InputError(
+            f"{path} was written for {', '.join(map(repr, file.offsets_s))}, with an offset. "
+            "To use it for another file, give that file's offset in a manifest."
+        )
+    return 0.0
