@@ -25,6 +25,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """docs/gateway.md explains each key. Where one is None, the state folder's own setting stands."""
 
     state: Path | None = None
+    model: Path | None = None
     method: str | None = None
     sensitivity: Annotated[int, Meta(ge=SENSITIVITIES[0], le=SENSITIVITIES[-1])] | None = None
     max_store_mb: Annotated[float, Meta(ge=1, le=1e6)] | None = None
@@ -46,6 +47,17 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     @property
     def has_link(self) -> bool:
         return (self.bundle, self.broker, self.hub_key) != (None, None, None)
+
+    @property
+    def pins(self) -> dict[str, int]:
+        """Those that are in use, by job."""
+        jobs = {
+            "metronome": self.cue.metronome_pin,
+            "mute button": self.cue.mute_pin,
+            "sync button": self.sync.button_pin,
+            "sync LED": self.sync.led_pin,
+        }
+        return {job: pin for job, pin in jobs.items() if pin is not None}
 
     @property
     def folder(self) -> Path:
@@ -100,8 +112,13 @@ _FLAGS: Final = {
         help="Above 0 the cue catches more freezes, and sounds needlessly more often.",
     ),
     "input": click.option(
-        "--input", metavar="SOURCE", help="A serial device, tcp://HOST:PORT to listen on, or - for stdin."
+        "--input",
+        metavar="[SENSOR=]SOURCE",
+        multiple=True,
+        help="A serial device, tcp://HOST:PORT to listen on, - for stdin, SENSOR=ble://ADDRESS, or "
+        "SENSOR=http://HOST:PORT/SECRET for a phone. Repeatable.",
     ),
+    "model": click.option("--model", type=_FILE, metavar="FILE", help="Detect with this ONNX file."),
     "bundle": click.option("--bundle", type=_FILE, metavar="FILE", help="From `glocal-hub enroll`."),
     "broker": click.option("--broker", metavar="URL", help="The hub's broker, if there is no bundle."),
     "hub_key": click.option(
@@ -120,7 +137,7 @@ def config_options(*extra: str) -> Callable[[Callback], Callback]:
         @functools.wraps(command)
         def with_config(config: Path | None, **flags: Any) -> None:
             settings = read_config(config) if config else Config()
-            given = {name: value for name in names if (value := flags.pop(name)) is not None}
+            given = {name: value for name in names if (value := flags.pop(name)) not in (None, ())}
             if "input" in given:
                 given["input"] = replace(settings.input, source=given["input"])
             command(config=replace(settings, **given), **flags)

@@ -163,6 +163,9 @@ class Troublesome:
         self.let_go.wait()
         raise OSError("no speaker")
 
+    def renew(self):
+        pass
+
     def stop(self):
         self.calls.append("stop")
 

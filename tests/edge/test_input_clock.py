@@ -3,7 +3,7 @@ import pytest
 
 from glocal.signals.samples import Samples
 from glocal.wire.lines import COUNTER_WRAP_US, Readings
-from glocal_edge.inputs.clock import DeviceClock
+from glocal_edge.inputs.clock import Arrivals, DeviceClock
 from glocal_edge.inputs.rate import LiveResampler, measure_rate_hz
 
 
@@ -11,13 +11,15 @@ def stamped(*arrivals):
     clock, times_s = DeviceClock(), []
     for arrived_s, counters in arrivals:
         size = len(counters)
-        readings = Readings(np.array(counters), np.ones((size, 3, 3), np.float32), np.zeros(size, np.int8))
+        readings = Readings.unlabelled("ankle", np.array(counters), np.ones((size, 3)))
         times_s += clock.stamp(readings, arrived_s).time_s.tolist()
     return clock, times_s
 
 
 def still(time_s):
-    return Samples(time_s, np.ones((len(time_s), 3, 3), np.float32), np.zeros(len(time_s), np.int8))
+    return Samples(
+        time_s, np.ones((len(time_s), 1, 3), np.float32), np.zeros(len(time_s), np.int8), sensors=("ankle",)
+    )
 
 
 def pushed(resampler, time_s):
@@ -54,9 +56,30 @@ def test_an_instant_restart_is_still_a_gap():
     assert clock.restarts == 1
 
 
-def test_a_button_press_is_placed_on_the_sensors_clock():
-    assert DeviceClock().time_at(5) is None
-    assert stamped((100, [7_000_000]))[0].time_at(100.25) == 7.25
+@pytest.mark.parametrize(
+    ("speed", "steady"), [(1, True), (1.02, True), (0.5, False), (2, False), (100, False)]
+)
+def test_only_samples_that_come_in_real_time_are_steady(speed, steady):
+    arrivals, random = Arrivals(), np.random.default_rng(0)
+    for now_s in np.arange(100, 110, 0.1):
+        arrivals.note((now_s - random.uniform(0, 0.05)) * speed, now_s)
+        assert now_s < 103 or arrivals.is_steady(now_s) == steady
+    assert not arrivals.is_steady(120)
+
+
+def test_the_quickest_arrival_places_a_clock():
+    arrivals = Arrivals()
+    for time_s, delay_s in enumerate([0.3, 0.02, 0.9, 0.4]):
+        arrivals.note(time_s, 100 + time_s + delay_s)
+    assert arrivals.offset_s == pytest.approx(100.02)
+
+
+@pytest.mark.parametrize("share", [0, 0.1])
+def test_the_share_of_lost_samples_is_measured(share):
+    random, resampler = np.random.default_rng(0), LiveResampler()
+    time_s = (np.arange(3000) + random.uniform(0, 0.2, 3000)) / 100
+    pushed(resampler, time_s[random.random(3000) >= share])
+    assert resampler.lost_share == pytest.approx(share, abs=0.004 + share / 10)
 
 
 def test_a_coarse_counter_drops_and_a_gap_do_not_change_the_rate():

@@ -1,5 +1,6 @@
 import os
 import socket
+import time
 
 import numpy as np
 import pytest
@@ -48,6 +49,15 @@ def test_samples_and_labels_arrive_as_they_were_sent(listener):
     np.testing.assert_allclose(received.accel_g, WALK.accel_g, atol=0.00051)
     np.testing.assert_array_equal(received.label, WALK.label)
     assert (health.sensors, health.rate_hz, health.problem) == (("trunk",), 64, None)
+
+
+def test_a_button_press_is_placed_on_the_sensors_clock(listener):
+    assert listener.time_at(5) is None
+    with connect(listener) as wearable:
+        before_s = time.monotonic()
+        wearable.sendall(encode(WALK))
+        read(listener, len(WALK))
+    assert listener.time_at(before_s) <= WALK.time_s[-1] <= listener.time_at(time.monotonic())
 
 
 def test_a_half_open_connection_does_not_lock_out_the_rebooted_sensor(listener):

@@ -47,7 +47,7 @@ def test_the_sketch_sends_lines_that_the_gateway_reads(tmp_path):
     subprocess.run(["g++", "-I.", "sketch.cpp", "-o", "sketch"], cwd=tmp_path, check=True)
     readings = decode(subprocess.check_output([tmp_path / "sketch"]))
     assert np.diff(readings.counter_us).tolist() == [9615] * 99
-    np.testing.assert_allclose(readings.accel_g[-1], [[-0.25, 1.003, 0], [np.nan] * 3, [np.nan] * 3])
+    np.testing.assert_allclose(readings.accel_g[-1], [[-0.25, 1.003, 0]])
 
 
 def test_the_example_line_has_the_right_checksum():

@@ -58,7 +58,7 @@ def test_the_counter_wraps_when_asked():
 
 
 def test_negative_times_and_steps_back_are_sent_on_a_rising_counter():
-    early = Samples(WALK.time_s - 5, WALK.accel_g, WALK.label)
+    early = Samples(WALK.time_s - 5, WALK.accel_g, WALK.label, sensors=WALK.sensors)
     steps = steps_s(sent([early, early]))
     assert len(steps) == 2 * len(WALK) - 1
     assert (steps.min(), steps.max()) == (1 / 64, OUTAGE_S)

@@ -7,7 +7,7 @@ from glocal_edge.service.serve import serve
 
 
 @click.command("run")
-@config_options("input", *LINK_FLAGS, "method", "sensitivity")
+@config_options("input", "model", *LINK_FLAGS, "method", "sensitivity")
 def command(config: Config) -> None:
     """Detect and cue from live sensors, record them, and exchange models with the hub if there is one.
 

@@ -1,18 +1,18 @@
-"""Where the bytes come from: stdin, a TCP listener or a serial device."""
+"""Sensor lines from stdin, a TCP listener or a serial device."""
 
 import errno
 import os
-import select
 import socket
 import termios
 import time
 from pathlib import Path
-from typing import Protocol
 from urllib.parse import urlsplit
 
 import serial
 
 from glocal.errors import InputError, LinkError
+from glocal.wire.lines import LineReader
+from glocal_edge.inputs.source import Delivery, Source
 
 READ_BYTES = 256 * 1024
 """The most that is taken at once, so that a flood cannot hold up the detection loop."""
@@ -21,51 +21,58 @@ RETRY_S = 0.2
 REPLACE_AFTER_S = 1.0
 
 
-class Port(Protocol):
-    name: str
-    problem: str | None
-    """Why nothing can arrive at present, with the remedy."""
+class Port(Source):
+    BUFFER_BYTES = 32_000
+    """What the kernel surely holds for us without making the sender wait."""
 
-    def receive(self, timeout_s: float) -> bytes:
-        """What has arrived, which may be nothing even before the timeout. EOFError if no more can come."""
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self._reader = LineReader()
+        self._bytes = 0
 
-    def close(self) -> None: ...
+    def take(self, readable: set[int]) -> Delivery | None:
+        if not (data := self._receive(readable)):
+            return None
+        arrived_s, reader = time.monotonic(), self._reader
+        readings = reader.push(data)
+        self._bytes += len(data)
+        self.room = self.BUFFER_BYTES * reader.lines / self._bytes
+        self.garbled, self.garbled_by = reader.garbled, reader.problem
+        return Delivery(readings, arrived_s) if len(readings) else None
+
+    def _receive(self, readable: set[int]) -> bytes:
+        raise NotImplementedError
 
 
-def open_port(source: str, baud: int) -> Port:
-    if source == "-":
-        return StandardInput()
-    if source.startswith("tcp://"):
-        return TcpListener(source)
-    path = Path(source)
-    if path.is_char_device() or (path.is_absolute() and source.isprintable() and not path.exists()):
-        return SerialDevice(source, baud)
+def open_port(address: str, baud: int) -> Port:
+    if address == "-":
+        return StandardInput("stdin")
+    if address.startswith("tcp://"):
+        return TcpListener(address)
+    path = Path(address)
+    if path.is_char_device() or (path.is_absolute() and address.isprintable() and not path.exists()):
+        return SerialDevice(address, baud)
+    shown = address.partition("://")[0] + "://..." if "://" in address else address  # it may hold a secret
     raise InputError(
-        f"The input {source!r} is not a serial device such as /dev/ttyACM0, nor tcp://HOST:PORT, nor - for "
-        "stdin. To play a recording, run: glocal-sim replay FILE | glocal-edge run --input - ..."
+        f"The input {shown!r} is not a serial device such as /dev/ttyACM0, tcp://HOST:PORT, ble://ADDRESS, "
+        "http://HOST:PORT/SECRET or - for stdin. To play a recording, run: "
+        "glocal-sim replay FILE | glocal-edge run --input - ..."
     )
 
 
-def _readable(descriptor: int, timeout_s: float) -> bool:
-    return bool(select.select([descriptor], [], [], timeout_s)[0])
+class StandardInput(Port):
+    def descriptors(self) -> list[int]:
+        return [0]
 
-
-class StandardInput:
-    name = "stdin"
-    problem: str | None = None
-
-    def receive(self, timeout_s: float) -> bytes:
-        if not _readable(0, timeout_s):
+    def _receive(self, readable: set[int]) -> bytes:
+        if 0 not in readable:
             return b""
         if data := os.read(0, READ_BYTES):
             return data
         raise EOFError
 
-    def close(self) -> None:
-        """Stdin belongs to the process."""
 
-
-class TcpListener:
+class TcpListener(Port):
     """Hears one sender at a time.
 
     A wearable that reboots leaves its old connection open, so a silent sender gives way to a new one. A
@@ -82,34 +89,35 @@ class TcpListener:
                 f"Cannot listen on {url}: {error.strerror}. Choose a free port on an address of this device."
             ) from None
         shown_host = f"[{host}]" if family == socket.AF_INET6 else host
-        self.name = f"tcp://{shown_host}:{self._server.getsockname()[1]}"
-        self.problem: str | None = None
+        super().__init__(f"tcp://{shown_host}:{self._server.getsockname()[1]}")
         self._sender: socket.socket | None = None
         self._heard_s = 0.0
         self._hang_up()
 
-    def receive(self, timeout_s: float) -> bytes:
-        listening = [self._sender] if self._sender else []
+    def descriptors(self) -> list[int]:
+        listening = [self._sender.fileno()] if self._sender else []
         if not self._sender or time.monotonic() - self._heard_s > REPLACE_AFTER_S:
-            listening.append(self._server)
-        ready = select.select(listening, [], [], min(timeout_s, RETRY_S))[0]
+            listening.append(self._server.fileno())
+        return listening
+
+    def close(self) -> None:
+        self._hang_up()
+        self._server.close()
+
+    def _receive(self, readable: set[int]) -> bytes:
         try:
-            if self._sender and self._sender in ready:
+            if self._sender and self._sender.fileno() in readable:
                 self._heard_s = time.monotonic()
                 if data := self._sender.recv(READ_BYTES):
                     return data
                 self._hang_up()
-            elif ready:
+            elif self._server.fileno() in readable:
                 self._hang_up()
                 self._sender, _ = self._server.accept()
                 self._heard_s, self.problem = time.monotonic(), None
         except OSError:
             self._hang_up()
         return b""
-
-    def close(self) -> None:
-        self._hang_up()
-        self._server.close()
 
     def _hang_up(self) -> None:
         if self._sender:
@@ -128,39 +136,46 @@ def tcp_address(url: str) -> tuple[str, int]:
     raise InputError(f"The address {url!r} needs a port from 0 to 65535, as in tcp://127.0.0.1:7000.")
 
 
-class SerialDevice:
+class SerialDevice(Port):
     """Opens the device whenever it is there, so that a cable can be pulled and put back."""
 
+    BUFFER_BYTES = 3000  # a terminal holds 4,096, and then stops a USB board in the middle of its loop
+
     def __init__(self, path: str, baud: int) -> None:
-        self.name = path
-        self.problem: str | None = None
+        super().__init__(path)
         # Exclusive, because two readers would each get half of the lines.
         self._device = serial.Serial(baudrate=baud, timeout=0, exclusive=True)
         self._device.port = path
+        self._retry_s = 0.0
         self._open()
 
-    def receive(self, timeout_s: float) -> bytes:
-        if self._device.is_open or self._open():
-            try:
-                return self._device.read(READ_BYTES) if _readable(self._device.fileno(), timeout_s) else b""
-            except OSError:
-                self._device.close()
-        time.sleep(min(timeout_s, RETRY_S))
-        return b""
+    def descriptors(self) -> list[int]:
+        return [self._device.fileno()] if self._device.is_open else []
 
     def close(self) -> None:
         self._device.close()
 
-    def _open(self) -> bool:
+    def _receive(self, readable: set[int]) -> bytes:
+        if not self._device.is_open:
+            if time.monotonic() >= self._retry_s:
+                self._open()
+        elif self._device.fileno() in readable:
+            try:
+                return self._device.read(READ_BYTES)
+            except OSError:
+                self._device.close()
+        return b""
+
+    def _open(self) -> None:
+        self._retry_s = time.monotonic() + RETRY_S
         try:
             self._device.open()
         except (OSError, ValueError, termios.error) as error:
             code = getattr(error, "errno", None) or 0
             remedy = _REMEDIES.get(code, f"{error}. Check that it is a serial port and takes this baud rate")
             self.problem = f"Cannot open {self.name}: {remedy}."
-            return False
-        self.problem = None
-        return True
+        else:
+            self.problem = None
 
 
 _REMEDIES = {

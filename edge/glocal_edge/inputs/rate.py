@@ -1,6 +1,8 @@
 """Resampling a live stream whose rate nobody has stated."""
 
+import math
 from collections import deque
+from collections.abc import Collection
 from itertools import pairwise
 
 import numpy as np
@@ -14,6 +16,8 @@ MEASURE_STEPS = 500
 LONG_GAP_S = 0.9
 """After a gap this long, such as a restart, it may be another sensor that is sending."""
 
+LOSS_MEMORY_S = 120.0
+
 TOLERANCE = 0.08
 """A sensor's oscillator may be a few percent off its stated rate."""
 
@@ -23,12 +27,18 @@ def measure_rate_hz(steps_s: Floats) -> float:
 
     The median step only tells how many periods each step spans: a coarse counter makes 64 Hz look like 62.5.
     """
-    periods = steps_s / np.median(steps_s)
+    periods = steps_s / _median(steps_s.tolist())
     unbroken = periods < 4.5
     # Under heavy jitter a long step is no sign of a dropped sample: short ones make up for it.
-    jittery = np.mean(periods < 0.45) > 0.02
+    jittery = np.count_nonzero(periods < 0.45) > 0.02 * len(periods)
     samples = unbroken.sum() if jittery else np.rint(periods[unbroken]).sum()
     return float(samples / steps_s[unbroken].sum())
+
+
+def _median(values: Collection[float]) -> float:
+    """NumPy's takes twenty times as long on so few, and loads its masked arrays."""
+    ordered = sorted(values)
+    return (ordered[len(ordered) // 2] + ordered[(len(ordered) - 1) // 2]) / 2
 
 
 class LiveResampler:
@@ -41,6 +51,8 @@ class LiveResampler:
     def __init__(self) -> None:
         self.rate_hz: float | None = None
         self.problem: str | None = None
+        self.lost_share = 0.0
+        self._lost = self._expected = 0.0
         self._times_s = np.empty(0)
         self._held = Samples.empty()
         self._recent_hz: deque[float] = deque(maxlen=3)  # so that one odd second restarts nothing
@@ -51,6 +63,8 @@ class LiveResampler:
 
     def push(self, samples: Samples) -> Samples:
         """Takes one or more samples whose times rise."""
+        if samples.time_s[-1] - samples.time_s[0] <= LONG_GAP_S:
+            return self._advance(samples)
         cuts = np.flatnonzero(np.diff(samples.time_s) > LONG_GAP_S) + 1
         parts = [self._advance(samples[start:stop]) for start, stop in pairwise([0, *cuts, len(samples)])]
         return Samples.concatenate(parts)
@@ -59,23 +73,36 @@ class LiveResampler:
         if not self._holding and samples.time_s[0] - self._times_s[-1] > LONG_GAP_S:
             self._holding, self._times_s = True, np.empty(0)
             self._recent_hz.clear()
-        self._held = Samples.concatenate([self._held, samples])
         self._times_s = np.concatenate([self._times_s, samples.time_s])
-        steps_s = np.diff(self._times_s)
-        if len(steps_s) >= MEASURE_STEPS or np.minimum(steps_s, MAX_GAP_S).sum() >= MEASURE_S:
-            self._holding, self._times_s = False, self._times_s[-1:]
-            self._recent_hz.append(measure_rate_hz(steps_s))
-            self._follow(float(np.median(self._recent_hz)))
-        if self._holding:
-            return Samples.empty()
-        samples, self._held = self._held, Samples.empty()
+        if len(self._times_s) > MEASURE_STEPS or self._times_s[-1] - self._times_s[0] >= MEASURE_S:
+            self._measure(np.diff(self._times_s))
+        if self._holding or len(self._held):
+            self._held = Samples.concatenate([self._held, samples])
+            if self._holding:
+                return Samples.empty()
+            samples, self._held = self._held, Samples.empty()
         if self._resampler is None:
             return Samples.empty()
         resampled = self._resampler.push(samples)
-        # A new resampler's grid may start just before the old one's ended.
-        resampled = resampled[resampled.time_s > self._newest_s]
-        self._newest_s = resampled.time_s.max(initial=self._newest_s)
+        if len(resampled) and resampled.time_s[0] <= self._newest_s:
+            # A new resampler's grid may start just before the old one's ended.
+            resampled = resampled[resampled.time_s > self._newest_s]
+        if len(resampled):
+            self._newest_s = resampled.time_s[-1]
         return resampled
+
+    def _measure(self, steps_s: Floats) -> None:
+        if len(steps_s) < MEASURE_STEPS and np.minimum(steps_s, MAX_GAP_S).sum() < MEASURE_S:
+            return
+        self._holding, self._times_s = False, self._times_s[-1:]
+        self._recent_hz.append(measure_rate_hz(steps_s))
+        rate_hz = _median(self._recent_hz)
+        self._follow(rate_hz)
+        span_s = float(steps_s.sum())
+        kept = math.exp(-span_s / LOSS_MEMORY_S)
+        self._lost = kept * self._lost + span_s * rate_hz - len(steps_s)
+        self._expected = kept * self._expected + span_s * rate_hz
+        self.lost_share = round(max(self._lost / self._expected, 0.0), 3)
 
     def _follow(self, rate_hz: float) -> None:
         self.rate_hz, self.problem = rate_hz, None

@@ -17,6 +17,8 @@ from glocal_edge.outputs.switch import Switch
 
 log = logging.getLogger(__name__)
 
+TRIAL_S = 2.0
+
 
 class CueSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     json: bool = True
@@ -39,35 +41,49 @@ class Cue:
     """None of its methods waits for an output."""
 
     def __init__(self, settings: CueSettings, switches: Sequence[Switch], lines: JsonLines | None) -> None:
+        self.is_on = False
+        """As of the newest decision."""
+
         self._settings = settings
         self._switches = switches
         self._lines = lines
         self._time_s = 0.0
         self._onset_s: float | None = None
         self._muted_until_s = -math.inf
+        self._trial_until_s = -math.inf
 
     def update(self, time_s: float, score: float, detected: bool) -> bool:
-        """Act on one decision, and say whether the cue sounds."""
+        """Act on one decision, and say whether the cue sounds for it."""
         self._time_s = time_s
         if not detected:
             self._onset_s = None
         elif self._onset_s is None:
             self._onset_s = time_s
         sounds = self._onset_s is not None and self._may_sound(time_s - self._onset_s)
+        self.is_on = sounds or self.is_on_trial()
         for switch in self._switches:
-            switch.set(sounds)
+            switch.set(self.is_on)
         if self._lines:
-            self._lines.write(time_s, score, detected, sounds)
+            self._lines.write(time_s, score, detected, self.is_on)
         return sounds
 
     def interrupt(self) -> None:
         """End the cue without a decision, because the input fell silent or the gateway is stopping."""
-        if self._onset_s is not None:
+        if self._onset_s is not None or self.is_on:
             self.update(self._time_s, math.nan, detected=False)
 
     def mute(self) -> None:
         """Silence the cue from the next decision on. Any thread may call this."""
         self._muted_until_s = time.monotonic() + self._settings.mute_s
+
+    def try_out(self) -> None:
+        """Sound for a moment, with or without a sensor. It counts as no episode. Any thread may call this."""
+        self._trial_until_s = time.monotonic() + TRIAL_S
+        for switch in self._switches:
+            switch.set(True)
+
+    def is_on_trial(self) -> bool:
+        return time.monotonic() < self._trial_until_s
 
     def _may_sound(self, length_s: float) -> bool:
         in_baseline = date.today() < (self._settings.baseline_until or date.min)

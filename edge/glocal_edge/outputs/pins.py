@@ -1,9 +1,11 @@
 """Buttons, the LED and the metronome on GPIO pins. gpiozero is imported only when a pin is used."""
 
+import os
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
@@ -18,6 +20,8 @@ BEAT_S = 0.1
 BOUNCE_S = 0.02
 FLASH_S = 0.5
 
+CHIPS = Path("/dev")
+
 
 @dataclass(frozen=True)
 class Metronome:
@@ -26,6 +30,9 @@ class Metronome:
 
     def start(self) -> None:
         self.buzzer.blink(on_time=BEAT_S, off_time=60 / self.beats_per_minute - BEAT_S)
+
+    def renew(self) -> None:
+        """It beats on by itself."""
 
     def stop(self) -> None:
         self.buzzer.off()
@@ -47,31 +54,72 @@ def open_led(pin: int) -> Iterator[Callable[[], None]]:
 @contextmanager
 def open_button(pin: int, on_press: Callable[[], None]) -> Iterator[None]:
     """A button between the pin and ground. `on_press` is called from another thread."""
-    with _claim(pin, lambda gpiozero: gpiozero.Button(pin, bounce_time=BOUNCE_S)) as button:
+    with _claim(pin, "Button", bounce_time=BOUNCE_S) as button:
         button.when_pressed = on_press
         yield
 
 
+def check_pins(pins: Mapping[str, int]) -> str:
+    """Claim each job's pin as an input, which sounds nothing, and let it go. Raises LinkError."""
+    with ExitStack() as stack:
+        for pin in pins.values():
+            stack.enter_context(_claim(pin, "InputDevice"))
+    return describe_pins(pins)
+
+
+def describe_pins(pins: Mapping[str, int]) -> str:
+    return ", ".join(f"{job} on GPIO {pin}" for job, pin in pins.items()) + "."
+
+
 @contextmanager
 def _open_output(pin: int) -> Iterator[Any]:
-    with _claim(pin, lambda gpiozero: gpiozero.DigitalOutputDevice(pin)) as device:
+    with _claim(pin, "DigitalOutputDevice") as device:
         try:
             yield device
         finally:
             device.off()
 
 
-def _claim(pin: int, make_device: Callable[[Any], Any]) -> Any:
+def _claim(pin: int, device: str, **options: float) -> Any:
+    """That kind of gpiozero device on the pin."""
     try:
         import gpiozero
     except ModuleNotFoundError as error:
         raise missing_extra(error, "gpio") from None
+    # gpiozero tries one pin library after another, and only its warnings say why each failed.
+    with warnings.catch_warnings(record=True, action="always", category=gpiozero.PinFactoryFallback) as tried:
+        try:
+            if (
+                gpiozero.Device.pin_factory is None
+                and os.environ.get("GPIOZERO_PIN_FACTORY", "lgpio") == "lgpio"
+            ):
+                gpiozero.Device.pin_factory = _header_pins()
+            return getattr(gpiozero, device)(pin, **options)
+        except Exception as error:  # each pin library has errors of its own
+            causes = "; ".join([*(str(warning.message) for warning in tried[:1]), str(error)])
+            raise LinkError(
+                f"Cannot use GPIO {pin} ({causes}). Give each job its own pin. On a Raspberry Pi, install "
+                "python3-lgpio and add this user to the gpio group; elsewhere, set GPIOZERO_PIN_FACTORY=mock."
+            ) from None
+
+
+def _header_pins() -> Any:
+    """The pins of a Raspberry Pi's header, or None to leave the choice to gpiozero.
+
+    gpiozero takes the header to be chip 0 or 4. On a Pi 5 its number depends on the kernel, and its label
+    does not.
+    """
     try:
-        # gpiozero warns of each pin library that it tries in vain.
-        with warnings.catch_warnings(action="ignore", category=gpiozero.PinFactoryFallback):
-            return make_device(gpiozero)
-    except Exception as error:  # each pin library has errors of its own
-        raise LinkError(
-            f"Cannot use GPIO {pin} ({error}). Give each job its own pin. On a Raspberry Pi, install "
-            "python3-lgpio and add this user to the gpio group; elsewhere, set GPIOZERO_PIN_FACTORY=mock."
-        ) from None
+        import lgpio
+        from gpiozero.pins.lgpio import LGPIOFactory
+    except ModuleNotFoundError:
+        return None
+    for device in sorted(CHIPS.glob("gpiochip[0-9]*")):
+        chip = int(device.name.removeprefix("gpiochip"))
+        with suppress(lgpio.error):
+            handle = lgpio.gpiochip_open(chip)
+            *_, label = lgpio.gpio_get_chip_info(handle)
+            lgpio.gpiochip_close(handle)
+            if label.startswith(("pinctrl-rp1", "pinctrl-bcm2")):
+                return LGPIOFactory(chip)
+    return None

@@ -15,6 +15,7 @@ CLOSE_S = 5.0
 
 class Output(Protocol):
     def start(self) -> None: ...
+    def renew(self) -> None: ...
     def stop(self) -> None: ...
 
 
@@ -42,12 +43,14 @@ class Switch:
     def _follow(self) -> None:
         on = False
         while on or not self._closing:
-            renewed = self._news.wait(LEASE_S)
+            renewed = self._news.wait(LEASE_S if on else None)
             self._news.clear()
             wanted = renewed and self._wanted and not self._closing
             if wanted != on:
                 on = wanted
                 _attempt(self._output.start if on else self._output.stop)
+            elif on:
+                _attempt(self._output.renew)
 
 
 def _attempt(action: Callable[[], None]) -> None:

@@ -1,11 +1,13 @@
 """From sensor to cue. Nothing here waits for the disk, the network or training."""
 
 import logging
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from glocal.detection.detector import Detector
+from glocal.features.windows import HOP_S
 from glocal.signals.samples import Samples
 from glocal_edge.inputs import Input
 from glocal_edge.outputs import Cue, SyncButton
@@ -15,9 +17,13 @@ from glocal_edge.store.models import Choice
 
 log = logging.getLogger(__name__)
 
-READ_S = 0.1
+READ_S = 0.2
+OUTRUN_S = 0.01
 SILENCE_S = 1.0
 """A radio link delivers in bursts. After this long with nothing, the cue goes off."""
+
+LOST_S = 5.0
+"""Samples that come later than this start a new window, even if their own clock shows no gap."""
 
 
 @dataclass
@@ -29,6 +35,8 @@ class Loop:
     journal: Journal
     keeper: Keeper
     choice: Choice | None = None
+    due_s: float = -math.inf
+    """The time of the sample that will complete the next decision."""
 
     def run(self, is_stopping: Callable[[], bool], beat: Callable[[], None]) -> None:
         """Detect until told to stop, or until the input ends."""
@@ -36,11 +44,13 @@ class Loop:
             while not is_stopping():
                 beat()
                 if self.journal.is_outrun() and "store" not in self.keeper.problems:
-                    time.sleep(READ_S / 10)
-                elif samples := self.sensor.read(READ_S):
+                    time.sleep(OUTRUN_S)
+                elif samples := self.sensor.read(READ_S, self.due_s):
                     self._decide(samples)
-                elif time.monotonic() - self.journal.heard_s > SILENCE_S:
+                elif (silent_s := self.sensor.silent_s()) > SILENCE_S:
                     self._interrupt()
+                    if silent_s > LOST_S:
+                        self.detector.interrupt()
                 self._take_marks()
         except EOFError:
             self._take_marks()
@@ -55,11 +65,12 @@ class Loop:
         decisions = self.detector.push(samples)
         columns = (decisions.time_s.tolist(), decisions.score.tolist(), decisions.cue.tolist())
         sounded = list(map(self.cue.update, *columns))
+        if len(decisions):
+            self.due_s = float(decisions.time_s[-1]) + HOP_S
         self.journal.add(samples, decisions, sounded, choice.version or "")
 
     def _interrupt(self) -> None:
         self.cue.interrupt()
-        self.detector.interrupt()
         self.journal.interrupt()
 
     def _take_marks(self) -> None:

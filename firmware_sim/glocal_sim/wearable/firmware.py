@@ -50,7 +50,8 @@ def transmit(chunks: Iterable[Samples], faults: Faults) -> Iterator[Burst]:
         for pull in np.unique(pulls[sent]):
             rows = sent & (pulls == pull)
             counter_us = _counter_us(start_s, elapsed_s[rows], faults, random)
-            lines = encode_lines(Readings(counter_us, samples.accel_g[rows], samples.label[rows]))
+            part = samples[rows]
+            lines = encode_lines(Readings(counter_us, part.accel_g, part.label, sensors=part.sensors))
             for row in np.flatnonzero(random.random(len(lines)) < faults.garble):
                 lines[row] = _garbled(lines[row], random)
             yield Burst(elapsed_s[rows], lines, replugged=pull > pulls_done)
