@@ -17,7 +17,6 @@ from glocal_edge.inputs.source import Delivery, Source
 READ_BYTES = 256 * 1024
 """The most that is taken at once, so that a flood cannot hold up the detection loop."""
 
-RETRY_S = 0.2
 REPLACE_AFTER_S = 1.0
 
 
@@ -146,7 +145,6 @@ class SerialDevice(Port):
         # Exclusive, because two readers would each get half of the lines.
         self._device = serial.Serial(baudrate=baud, timeout=0, exclusive=True)
         self._device.port = path
-        self._retry_s = 0.0
         self._open()
 
     def descriptors(self) -> list[int]:
@@ -157,8 +155,7 @@ class SerialDevice(Port):
 
     def _receive(self, readable: set[int]) -> bytes:
         if not self._device.is_open:
-            if time.monotonic() >= self._retry_s:
-                self._open()
+            self._open()
         elif self._device.fileno() in readable:
             try:
                 return self._device.read(READ_BYTES)
@@ -167,7 +164,6 @@ class SerialDevice(Port):
         return b""
 
     def _open(self) -> None:
-        self._retry_s = time.monotonic() + RETRY_S
         try:
             self._device.open()
         except (OSError, ValueError, termios.error) as error:

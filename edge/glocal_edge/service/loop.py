@@ -11,8 +11,8 @@ from glocal.features.windows import HOP_S
 from glocal.signals.samples import Samples
 from glocal_edge.inputs import Input
 from glocal_edge.outputs import Cue, SyncButton
-from glocal_edge.service.journal import Journal
-from glocal_edge.service.keeper import Keeper
+from glocal_edge.service.background import Background
+from glocal_edge.service.backlog import Backlog
 from glocal_edge.store.models import Choice
 
 log = logging.getLogger(__name__)
@@ -32,8 +32,8 @@ class Loop:
     detector: Detector
     cue: Cue
     button: SyncButton
-    journal: Journal
-    keeper: Keeper
+    backlog: Backlog
+    background: Background
     choice: Choice | None = None
     due_s: float = -math.inf
     """The time of the sample that will complete the next decision."""
@@ -43,7 +43,7 @@ class Loop:
         try:
             while not is_stopping():
                 beat()
-                if self.journal.is_outrun() and "store" not in self.keeper.problems:
+                if self.backlog.is_outrun() and "store" not in self.background.problems:
                     time.sleep(OUTRUN_S)
                 elif samples := self.sensor.read(READ_S, self.due_s):
                     self._decide(samples)
@@ -58,7 +58,7 @@ class Loop:
             self._interrupt()
 
     def _decide(self, samples: Samples) -> None:
-        choice = self.keeper.choice
+        choice = self.background.choice
         if choice is not self.choice:
             self.detector.use(choice.model, choice.correction)
             self.choice = choice
@@ -67,11 +67,11 @@ class Loop:
         sounded = list(map(self.cue.update, *columns))
         if len(decisions):
             self.due_s = float(decisions.time_s[-1]) + HOP_S
-        self.journal.add(samples, decisions, sounded, choice.version or "")
+        self.backlog.add(samples, decisions, sounded, choice.version or "")
 
     def _interrupt(self) -> None:
         self.cue.interrupt()
-        self.journal.interrupt()
+        self.backlog.interrupt()
 
     def _take_marks(self) -> None:
         for pressed_s in self.button.presses():
@@ -81,4 +81,4 @@ class Loop:
                     "A sync mark came before any sample, and was dropped. Press again once they come."
                 )
             else:
-                self.journal.mark(time_s, time.time() - (time.monotonic() - pressed_s))
+                self.backlog.mark(time_s, time.time() - (time.monotonic() - pressed_s))
