@@ -1,17 +1,22 @@
 """Synthetic contributions, a gateway's state in memory, and a hub that needs no broker."""
 
-from contextlib import contextmanager
+import sqlite3
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache
 
+from click.testing import CliRunner
+
+from glocal.errors import InputError
 from glocal.features.stream import labelled_windows
 from glocal.methods import DEFAULT
-from glocal.training.local import contribute
-from glocal.wire.messages import Health, digest, encode
+from glocal.wire.messages import Health, Participation, SensorHealth, decode_request, digest, encode
 from glocal.wire.signing import ensure_signing_key, verify
 from glocal.wire.vectors import pack_contribution
+from glocal_edge.uplink.conversation import HEARTBEAT_S, Conversation
 from glocal_hub import releases, withdrawal
-from glocal_hub.intake import Intake, Letter
+from glocal_hub.cli import main
+from glocal_hub.intake import Addressed, Intake
 from glocal_hub.status import fleet_status
 from glocal_hub.store import open_store, standing, use_method
 from glocal_hub.training import retrain
@@ -20,7 +25,7 @@ from glocal_sim.synthetic import synthetic_wearer
 
 @cache
 def contribution(seed, method=DEFAULT):
-    return contribute(labelled_windows([synthetic_wearer(seed, minutes=5)], method), method)
+    return method.summarise(labelled_windows([synthetic_wearer(seed, minutes=5)], method))
 
 
 def packed(seed, method=DEFAULT):
@@ -55,6 +60,8 @@ class MemoryState:
     models: dict = field(default_factory=dict)
     newest: str | None = None
     pin: str | None = None
+    told: Participation | None = None
+    reports: dict = field(default_factory=dict)
 
     def outbox(self):
         return self.queued
@@ -84,8 +91,24 @@ class MemoryState:
         if delivery.model:
             self.models[delivery.version], self.newest = delivery.model, delivery.version
 
+    def hub_model(self):
+        return self.models.get(self.newest)
+
+    def participation(self):
+        return self.told
+
+    def note_participation(self, participation):
+        self.told = participation
+
     def health(self):
-        return Health("1.0", ("ankle", "thigh", "trunk"), 4096, self.pin or self.newest, self.pin is not None)
+        return health(**{"model": self.pin or self.newest, "pinned": self.pin is not None} | self.reports)
+
+
+def health(sensors=("ankle", "trunk"), **changes):
+    """Of a live gateway with nothing wrong. A sensor is a `SensorHealth`, or the name of one that works."""
+    sensors = tuple(SensorHealth(each, "working") if isinstance(each, str) else each for each in sensors)
+    usual = {"software": "1.0", "disk_free_mb": 4096, "detector": "hub", "live": True, "has_run_live": True}
+    return Health(sensors=sensors, **usual | changes)
 
 
 class OfflineHub:
@@ -97,13 +120,12 @@ class OfflineHub:
         self.public_key = self.key.public_key()
         use_method(db, method)
         self.intake = Intake(db, self.key, method)
-        if standing(db).number == 0:
-            releases.issue(db, self.key, None)
+        releases.mend(db, self.key)
 
     def ask(self, name, request):
         """The receipt for a request, or for any bytes."""
         payload = request if isinstance(request, bytes) else encode(request)
-        return verify(self.intake.answer([Letter(name, payload)])[-1].payload, self.public_key)[0]
+        return verify(self.intake.answer([Addressed(name, payload)])[-1].payload, self.public_key)[0]
 
     def work(self):
         """Train and erase, as far as that is due. Returns the released version."""
@@ -113,7 +135,14 @@ class OfflineHub:
         return standing(self.db).version
 
     def release(self):
-        return self.db.value("SELECT release FROM hub")
+        return releases.broadcast(self.db, self.key)
+
+    def hold(self):
+        releases.hold(self.db, self.key)
+
+    def run(self, *arguments):
+        """A `glocal-hub` command on this folder."""
+        return CliRunner().invoke(main, [*map(str, arguments), "--state", str(self.state)])
 
     def status(self):
         return fleet_status(self.db)
@@ -123,3 +152,48 @@ class OfflineHub:
 def offline_hub(state, method=DEFAULT):
     with open_store(state, create=True) as db:
         yield OfflineHub(state, db, method)
+
+
+class Gateway:
+    def __init__(self, hub, name, state, method=DEFAULT):
+        self.hub, self.name, self.state, self.now_s = hub, name, state, 0.0
+        self.conversation = Conversation(name, hub.public_key, method, state)
+
+    def speak(self, after_s=1.0):
+        self.now_s += after_s
+        self.conversation.recall_if_due(self.now_s)
+        return self.conversation.speak(self.now_s)
+
+    def hear(self, payload):
+        with suppress(InputError):
+            self.conversation.hear(payload, self.now_s)
+
+    def talk(self):
+        """A heartbeat and what follows from it, with no retained release. Returns what was sent."""
+        sent = []
+        for after_s in [HEARTBEAT_S, *[1.0] * 15]:
+            if payload := self.speak(after_s):
+                sent.append(decode_request(payload))
+                for reply in self.hub.intake.answer([Addressed(self.name, payload)]):
+                    self.hear(reply.payload)
+        return sent
+
+
+def join(hub, name, seed=None):
+    gateway = Gateway(hub, name, MemoryState(None if seed is None else packed(seed)))
+    gateway.talk()
+    hub.work()
+    gateway.talk()
+    return gateway
+
+
+def back_up(hub):
+    backup = sqlite3.connect(":memory:")
+    with closing(sqlite3.connect(hub.db.path)) as live:
+        live.backup(backup)
+    return backup
+
+
+def restore(hub, backup):
+    with closing(sqlite3.connect(hub.db.path)) as live:
+        backup.backup(live)

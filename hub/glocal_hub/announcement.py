@@ -6,10 +6,16 @@ from typing import Final
 from glocal.errors import LinkError
 from glocal.programs.database import Database, is_served
 from glocal_hub.status import is_published
-from glocal_hub.store import standing
+from glocal_hub.store import FLEET, Lineup, standing
 
 PATIENCE_S: Final = 15.0
 """For the broker. Training after a withdrawal is waited for however long it takes."""
+
+
+def describe(lineup: Lineup) -> str:
+    fleet = f"model {lineup[FLEET]}" if FLEET in lineup else "no model"
+    sites = [f"{version} for {site}" for site, version in sorted(lineup.items()) if site != FLEET]
+    return ", ".join([f"{fleet} for the whole fleet", *sites]) if sites else fleet
 
 
 def await_publication(db: Database) -> str:
@@ -26,7 +32,7 @@ def await_publication(db: Database) -> str:
             )
         time.sleep(0.05)
     now = standing(db)
-    release = f"Release {now.number} has " + (f"model {now.version}." if now.version else "no model.")
+    release = f"Release {now.number} has {describe(now.released)}."
     if is_published(db):
         return release
     return (

@@ -1,17 +1,21 @@
-"""The models that the hub keeps."""
+"""The models that the hub keeps. Each is checked against its digest before it is handed out."""
 
+import hashlib
 import json
+import logging
 import time
+from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Final
 
-from glocal.errors import InputError
+from glocal.errors import InputError, StateError
+from glocal.models.scorer import MODEL_FORMAT
 from glocal.programs.database import Database
-from glocal.wire.messages import MAX_KEPT
+from glocal.wire.messages import digest
 
-KEEP_RELEASED: Final = 50
-KEEP_STAGED: Final = 10
-KEEP_PINNED: Final = MAX_KEPT - KEEP_RELEASED - KEEP_STAGED
+log = logging.getLogger(__name__)
+
+# As bytes, because a flipped bit may leave text that cannot be decoded.
+_CHECKED = "CAST(version AS BLOB), CAST(sha256 AS BLOB), CAST(contributors AS BLOB), CAST(checksum AS BLOB)"
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,12 @@ class Candidate:
     onnx: bytes
     contributors: tuple[str, ...]
     validation_auc: float | None
+    borrowed: float = 0.0
+
+
+def checksum(version: bytes, sha256: bytes, contributors: bytes | None) -> str:
+    """Of what a release and a withdrawal rely on, beside the model itself."""
+    return digest(version + sha256 + (contributors or b""))
 
 
 def add(db: Database, model: Candidate) -> None:
@@ -30,34 +40,63 @@ def add(db: Database, model: Candidate) -> None:
     earlier = db.rows(
         "DELETE FROM models WHERE version = ? RETURNING last_release, contributors", model.version
     )
-    last_release, others = earlier[0] if earlier else (None, "[]")
-    names = sorted({*model.contributors, *json.loads(others)})
+    last_release, others = earlier[0] if earlier else (None, None)
+    names = sorted({*model.contributors, *json.loads(others or "[]")})
+    listed, sha256 = json.dumps(names), hashlib.sha256(model.onnx).digest()
     db.rows(
-        "INSERT INTO models VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
-        *(model.version, model.feature_set, time.time(), model.validation_auc, last_release),
-        *(len(names), model.onnx, json.dumps(names)),
+        "INSERT INTO models VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        *(model.version, model.feature_set, MODEL_FORMAT, time.time(), model.validation_auc, model.borrowed),
+        *(last_release, len(names), sha256, checksum(model.version.encode(), sha256, listed.encode())),
+        *(model.onnx, listed),
     )
 
 
-def prune(db: Database) -> None:
-    """Keep the latest releases, the latest models never released, and those that gateways have pinned."""
+def expect(db: Database, version: str, sha256: bytes) -> None:
+    """Make a place for a model that a release of ours names, if there is none. Gateways will fill it."""
     db.rows(
-        """DELETE FROM models WHERE version NOT IN (
-            SELECT * FROM (SELECT version FROM models WHERE last_release ORDER BY last_release DESC LIMIT ?)
-            UNION SELECT * FROM (
-                SELECT version FROM models WHERE last_release ISNULL ORDER BY id DESC LIMIT ?
-            )
-            UNION SELECT * FROM (
-                SELECT version FROM models WHERE version IN (SELECT pin FROM gateways) ORDER BY id LIMIT ?
-            )
-        )""",
-        *(KEEP_RELEASED, KEEP_STAGED, KEEP_PINNED),
+        """INSERT OR IGNORE INTO models
+        (version, feature_set, trained_utc, contributor_count, sha256, checksum)
+        SELECT ?, coalesce(feature_set, ''), ?, 0, ?, ? FROM hub""",
+        *(version, time.time(), sha256, checksum(version.encode(), sha256, None)),
     )
+
+
+def resupply(db: Database, model: bytes) -> None:
+    """Take the model if it is one that is missing, as its digest shows."""
+    sha256 = hashlib.sha256(model).digest()
+    if version := db.value("SELECT version FROM models WHERE onnx ISNULL AND sha256 = ?", sha256):
+        from glocal.models.runtime import load_onnx  # the hub's own process otherwise never needs it
+
+        info = load_onnx(model).info
+        db.rows(
+            "UPDATE models SET onnx = ?, format = ?, feature_set = ? WHERE version = ?",
+            *(model, info.format, info.feature_set, version),
+        )
+        log.info("Model %s came back from the fleet.", version)
+
+
+def set_aside_damaged(db: Database) -> bool:
+    """Drop what does not match its digest, and say whether anything did not."""
+    found = False
+    for row, *checked, data in db.rows(f"SELECT id, {_CHECKED}, CAST(onnx AS BLOB) FROM models"):
+        if not _is_whole(*checked):
+            db.rows("DELETE FROM models WHERE id = ?", row)
+        elif data is not None and hashlib.sha256(data).digest() != checked[1]:
+            db.rows("UPDATE models SET onnx = NULL WHERE id = ?", row)
+        else:
+            continue
+        found = True
+        log.error("A model in %s was damaged, and is set aside. Check that disk.", db.path)
+    return found
 
 
 def versions(db: Database) -> tuple[str, ...]:
     """Newest first."""
     return tuple(version for (version,) in db.rows("SELECT version FROM models ORDER BY id DESC"))
+
+
+def missing(db: Database) -> set[str]:
+    return {version for (version,) in db.rows("SELECT version FROM models WHERE onnx ISNULL")}
 
 
 def find(db: Database, prefix: str) -> str:
@@ -69,25 +108,52 @@ def find(db: Database, prefix: str) -> str:
     return found[0]
 
 
+def sha256(db: Database, version: str) -> bytes:
+    """The digest that the model had when it was trained."""
+    rows = db.rows(f"SELECT {_CHECKED} FROM models WHERE version = ?", version)
+    if not rows or not _is_whole(*rows[0]):
+        raise _damaged(db, version)
+    return bytes(rows[0][1])
+
+
 def onnx(db: Database, version: str) -> bytes:
-    data: bytes = db.value("SELECT onnx FROM models WHERE version = ?", version)
+    data: bytes | None = db.value("SELECT CAST(onnx AS BLOB) FROM models WHERE version = ?", version)
+    if data is None or hashlib.sha256(data).digest() != sha256(db, version):
+        raise _damaged(db, version)
     return data
 
 
+def sound_onnx(db: Database, version: str | None) -> bytes | None:
+    """None if the model is damaged or missing."""
+    try:
+        return onnx(db, version) if version else None
+    except StateError:
+        return None
+
+
 def contributors(db: Database, version: str) -> list[str]:
-    names: list[str] = json.loads(db.value("SELECT contributors FROM models WHERE version = ?", version))
+    """None are known of a model that came back from the fleet."""
+    sha256(db, version)
+    names: list[str] = json.loads(
+        db.value("SELECT contributors FROM models WHERE version = ?", version) or "[]"
+    )
     return names
 
 
-def last_released(db: Database, other_than: str | None = None) -> str | None:
-    """The model that the fleet had most recently, of those that its features still fit."""
-    version: str | None = db.value(
-        """SELECT version FROM models WHERE last_release AND version IS NOT ?
-        AND feature_set = (SELECT feature_set FROM hub) ORDER BY last_release DESC""",
-        other_than,
+def erase_shaped_by(db: Database, gateways: Collection[str]) -> None:
+    """And every model of which that cannot be told."""
+    set_aside_damaged(db)
+    db.rows("DELETE FROM models WHERE contributors ISNULL")
+    for gateway in gateways:
+        db.rows("DELETE FROM models WHERE ? IN (SELECT value FROM json_each(contributors))", gateway)
+
+
+def _is_whole(version: bytes, sha256: bytes, contributors: bytes | None, stored: bytes) -> bool:
+    return checksum(version or b"", sha256 or b"", contributors).encode() == stored
+
+
+def _damaged(db: Database, version: str) -> StateError:
+    return StateError(
+        f"Model {version} in {db.path} is damaged or missing, and was not used. "
+        "Choose another from 'glocal-hub models', or restore a backup."
     )
-    return version
-
-
-def erase_shaped_by(db: Database, gateway: str) -> None:
-    db.rows("DELETE FROM models WHERE ? IN (SELECT value FROM json_each(contributors))", gateway)

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Final
 
 from glocal.wire import topics
-from glocal_hub.enrolment.site import is_revoked
-from glocal_hub.intake import Letter
+from glocal_hub.enrolment.records import is_revoked
+from glocal_hub.intake import Addressed
 
 MAX_BATCH: Final = 500
 """Messages to one commit, and the most that wait here. Past that the broker is held back."""
@@ -38,19 +38,19 @@ class Inbox:
     def close(self) -> None:
         self._closed.set()
 
-    def take(self, timeout_s: float) -> tuple[list[Letter], list[bytes]]:
+    def take(self, timeout_s: float) -> tuple[list[Addressed], list[bytes]]:
         """What has come from gateways that are not revoked, and what has come on the model's topic."""
         batch = []
         with suppress(queue.Empty):
             batch.append(self._waiting.get(timeout=timeout_s))
             while len(batch) < MAX_BATCH:
                 batch.append(self._waiting.get_nowait())
-        letters = [
-            Letter(name, payload)
+        messages = [
+            Addressed(name, payload)
             for topic, payload in batch
             if (name := topics.sender(topic)) and not is_revoked(self._state, name)
         ]
-        return letters, [payload for topic, payload in batch if topic == topics.MODEL]
+        return messages, [payload for topic, payload in batch if topic == topics.MODEL]
 
     def _is_within_rate(self, topic: str) -> bool:
         if (period := int(time.monotonic() // RATE_PERIOD_S)) != self._period:

@@ -3,10 +3,8 @@
 import logging
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Final, NamedTuple
 
-import msgspec
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from glocal.errors import InputError
@@ -14,28 +12,32 @@ from glocal.methods import Method
 from glocal.programs.database import Database
 from glocal.signals.samples import FREEZE
 from glocal.wire.messages import (
-    Health,
+    Attachment,
     Hello,
+    OlderFormatError,
+    Participation,
     Receipt,
-    Release,
+    Resupply,
     Resync,
     Upload,
     Withdraw,
     as_text,
     decode_request,
     digest,
+    encode,
 )
-from glocal.wire.signing import sign, verify
+from glocal.wire.signing import sign, site_voucher
 from glocal.wire.vectors import unpack_contribution
-from glocal_hub import withdrawal
-from glocal_hub.store import standing
+from glocal_hub import history, recovery, releases, sites, withdrawal
+from glocal_hub.devices import Device, after_report
+from glocal_hub.store import Standing, make_training_due, model_for, standing
 
 log = logging.getLogger(__name__)
 
 MAX_GATEWAYS: Final = 20_000
 
 
-class Letter(NamedTuple):
+class Addressed(NamedTuple):
     """A message from a gateway, or for one."""
 
     gateway: str
@@ -50,51 +52,49 @@ class Intake:
         self._key = key
         self._method = method
 
-    def answer(self, letters: Sequence[Letter]) -> list[Letter]:
-        """Commit the letters together, and return the replies. After a `StateError` there are none."""
+    def answer(self, messages: Sequence[Addressed]) -> list[Addressed]:
+        """Commit the messages together, and return the replies. After a `StateError` there are none."""
         behind: set[str] = set()
         with self._db.transaction():
-            refusals = [self._take(letter, behind) for letter in letters]
-            release_digest = standing(self._db).release_digest
-            receipts = [self._receipt(*pair, release_digest) for pair in zip(letters, refusals, strict=True)]
-            release = self._db.value("SELECT release FROM hub") if behind else None
-        replies = [Letter(name, release) for name in behind if release]
-        return replies + [Letter(receipt.gateway, sign(receipt, self._key)) for receipt in receipts]
+            before = standing(self._db)
+            refusals = [self._take(message, before, behind) for message in messages]
+            replies = self._release_for(behind) if behind else []
+            now, missing = standing(self._db), history.missing(self._db)
+            receipts = [self._receipt(*pair, now, missing) for pair in zip(messages, refusals, strict=True)]
+        return replies + [Addressed(receipt.gateway, sign(receipt, self._key)) for receipt in receipts]
 
-    def overhear(self, payload: bytes) -> None:
-        """Take note of a release of ours that the broker or a gateway has kept."""
-        with suppress(InputError):  # it may be from a hub with another key
-            statement, _ = verify(payload, self._key.public_key())
-            if isinstance(statement, Release):
-                withdrawal.catch_up(self._db, self._key, statement)
-
-    def _take(self, letter: Letter, behind: set[str]) -> str | None:
-        """Returns why the letter was refused, if it was."""
-        name = letter.gateway
+    def _take(self, message: Addressed, now: Standing, behind: set[str]) -> str | None:
+        """Returns why the message was refused, if it was."""
+        name = message.gateway
         is_member = withdrawal.progress(self._db, self._key, name) is None
         try:
             if is_member:
                 self._note_contact(name)
-            match decode_request(letter.payload):
-                case Hello(health=health) if is_member:
-                    self._note_health(name, health)
+            match decode_request(message.payload):
+                case Hello() as hello if is_member:
+                    self._note_health(name, hello, now)
                 case Upload() as upload if is_member:
                     self._store(name, upload)
                 case Withdraw() if is_member:
                     withdrawal.withdraw(self._db, self._key, name)
                     log.info("%s has withdrawn.", name)
                 case Resync(notice=notice):
-                    self.overhear(notice or b"")
+                    recovery.catch_up(self._db, self._key, notice or b"")
                     behind.add(name)
+                case Resupply(model=model):
+                    history.resupply(self._db, model)
         except InputError as error:
-            refusal = as_text(error)
-            if self._db.rows(
-                "UPDATE gateways SET refusal = ? WHERE name = ? AND refusal IS NOT ? RETURNING id",
-                *(refusal, name, refusal),
-            ):
-                log.warning("Refused a message from %s. %s", name, refusal)
-            return refusal
+            self._note_refusal(name, error)
+            return as_text(error)
         return None
+
+    def _note_refusal(self, name: str, error: InputError) -> None:
+        if isinstance(error, OlderFormatError):
+            change = "outdated_utc = ?3 WHERE name = ?1 AND outdated_utc ISNULL"
+        else:
+            change = "refusal = ?2, refusal_utc = ?3 WHERE name = ?1 AND refusal IS NOT ?2"
+        if self._db.rows(f"UPDATE gateways SET {change} RETURNING id", name, as_text(error), time.time()):
+            log.warning("Refused a message from %s. %s", name, as_text(error))
 
     def _note_contact(self, name: str) -> None:
         if self._db.rows(
@@ -111,10 +111,14 @@ class Intake:
             )
         self._db.rows("INSERT INTO gateways (name, contact_utc) VALUES (?, ?)", name, time.time())
 
-    def _note_health(self, name: str, health: Health) -> None:
+    def _note_health(self, name: str, hello: Hello, now: Standing) -> None:
+        sites.learn(self._db, self._key, name, hello.participation)
+        known = Device.from_bytes(self._db.value("SELECT device FROM gateways WHERE name = ?", name))
+        released, health = model_for(now.released, sites.site_of(self._db, name)), hello.health
+        device = after_report(known, health, released, time.time())
         self._db.rows(
-            "UPDATE gateways SET health = ?, pin = ? WHERE name = ?",
-            *(msgspec.msgpack.encode(health), health.model if health.pinned else None, name),
+            "UPDATE gateways SET device = ?, pin = ?, outdated_utc = NULL WHERE name = ?",
+            *(device.to_bytes(), health.model if health.pinned else None, name),
         )
 
     def _store(self, name: str, upload: Upload) -> None:
@@ -123,33 +127,56 @@ class Intake:
             return  # late or doubled; the receipt tells a live sender which number to use
         data = upload.contribution
         vectors = unpack_contribution(data, self._method)
+        freezes = int((vectors.label == FREEZE).sum())
         self._db.rows(
             """UPDATE gateways SET sequence = ?, upload = ?, upload_bytes = ?, vectors = ?,
             freeze_vectors = ?, refusal = NULL WHERE name = ?""",
-            *(
-                upload.sequence,
-                digest(data),
-                len(data),
-                len(vectors),
-                int((vectors.label == FREEZE).sum()),
-                name,
-            ),
+            *(upload.sequence, digest(data), len(data), len(vectors), freezes, name),
         )
         if digest(data) != stored:
             self._db.rows("REPLACE INTO uploads VALUES (?, ?, ?)", name, self._method.feature_set, data)
-            self._db.rows("UPDATE hub SET revision = revision + 1")
+            make_training_due(self._db)
+            self._db.rows("UPDATE gateways SET revision = (SELECT revision FROM hub) WHERE name = ?", name)
 
-    def _receipt(self, letter: Letter, refusal: str | None, release_digest: str | None) -> Receipt:
-        name = letter.gateway
-        stored = self._db.rows("SELECT sequence, upload FROM gateways WHERE name = ?", name)
-        sequence, upload = stored[0] if stored else (0, None)
+    def _release_for(self, gateways: set[str]) -> list[Addressed]:
+        """For each, the release and then its own model, which together might not fit in one message."""
+        releases.mend(self._db, self._key)
+        if not (found := releases.current(self._db, self._key)):
+            return []
+        release, signed = found
+        replies, attachments = [], {}
+        for name in gateways:
+            replies.append(Addressed(name, encode(signed)))
+            if wanted := release.model_for(sites.site_of(self._db, name)):
+                if wanted not in attachments:
+                    model = history.sound_onnx(self._db, wanted.version)
+                    attachments[wanted] = model and sign(Attachment(wanted.sha256), self._key, model)
+                if attachment := attachments[wanted]:
+                    replies.append(Addressed(name, attachment))
+        return replies
+
+    def _receipt(self, message: Addressed, refusal: str | None, now: Standing, missing: set[str]) -> Receipt:
+        name = message.gateway
+        stored = self._db.rows(
+            "SELECT sequence, upload, revision, suspect FROM gateways WHERE name = ?", name
+        )
+        sequence, upload, revision, suspect = stored[0] if stored else (0, None, 0, None)
+        site = sites.site_of(self._db, name)
         return Receipt(
             gateway=name,
-            answers=digest(letter.payload),
+            answers=digest(message.payload),
             feature_set=self._method.feature_set,
             sequence=sequence,
             upload=upload,
-            release=release_digest,
+            release=now.release_digest,
             withdrawn=not stored and bool(withdrawal.progress(self._db, self._key, name)),
             refusal=refusal,
+            participation=Participation(
+                site=site,
+                has_site_model=site in now.released,
+                left_out=as_text(suspect) if suspect else None,
+                voucher=site_voucher(name, site, self._key) if site else None,
+            ),
+            training=revision > now.trained,
+            lacks_model=model_for(now.released, site) in missing,
         )

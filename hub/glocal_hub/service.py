@@ -16,17 +16,23 @@ from glocal.programs.database import Database
 from glocal.wire import topics
 from glocal.wire.broker import Broker
 from glocal.wire.link import Link
-from glocal_hub import releases, withdrawal
-from glocal_hub.enrolment.site import HUB_NAME
+from glocal_hub import recovery, releases, withdrawal
+from glocal_hub.announcement import describe
+from glocal_hub.enrolment.records import HUB_NAME
 from glocal_hub.inbox import Inbox
 from glocal_hub.intake import Intake
-from glocal_hub.store import standing
+from glocal_hub.store import FLEET, standing, update
 from glocal_hub.trainer import Schedule, Trainer
 
 log = logging.getLogger(__name__)
 
 TICK_S: Final = 0.1
 REST_AFTER_FAULT_S: Final = 2.0
+CHECK_EVERY_S: Final = 600.0
+"""For damage to the stored models."""
+
+RETURN_S: Final = 90.0
+"""Once the hub is back, a gateway that is alive has reconnected and spoken within this long."""
 
 LISTEN_FIRST_S: Final = 0.5
 """The broker's retained release may tell a restored hub of a withdrawal that its own release predates."""
@@ -48,18 +54,21 @@ class Service:
             broker, HUB_NAME, [topics.MODEL, topics.EVERY_UP], self._inbox.put, self._reconnected.set
         )
         self._sent: int | None = None
-        self._listening_until_s = 0.0
+        self._connected_s = self._checked_s = time.monotonic()
         self._faults: dict[str, float] = {}
 
     def run(self, stop: threading.Event) -> None:
-        if standing(self._db).number == 0:
-            releases.issue(self._db, self._key, None)  # so that gateways hear when the hub connects
-        with self._trainer, self._link, closing(self._inbox):
-            while not stop.is_set():
-                self._attempt(self._answer)
-                for step in (self._train, self._publish, self._finish_withdrawals, self._note_link):
-                    if time.monotonic() >= self._faults.get(step.__name__, 0):
-                        self._attempt(step)
+        releases.mend(self._db, self._key)
+        steps = (self._train, self._publish, self._finish_withdrawals, self._note_link, self._check_models)
+        try:
+            with self._trainer, self._link, closing(self._inbox):
+                while not stop.is_set():
+                    self._attempt(self._answer)
+                    for step in steps:
+                        if time.monotonic() >= self._faults.get(step.__name__, 0):
+                            self._attempt(step)
+        finally:
+            self._attempt(self._note_deafness)
 
     def _attempt(self, step: Callable[[], None]) -> None:
         """A full disk stops one step until there is room, and whatever that step missed comes due again."""
@@ -72,11 +81,11 @@ class Service:
             self._faults[step.__name__] = now_s + REST_AFTER_FAULT_S
 
     def _answer(self) -> None:
-        letters, on_model_topic = self._inbox.take(TICK_S)
+        messages, on_model_topic = self._inbox.take(TICK_S)
         for payload in on_model_topic:
-            self._intake.overhear(payload)
-        if letters:
-            for gateway, reply in self._intake.answer(letters):
+            recovery.catch_up(self._db, self._key, payload)
+        if messages:
+            for gateway, reply in self._intake.answer(messages):
                 self._link.publish(topics.down(gateway), reply)
 
     def _train(self) -> None:
@@ -94,15 +103,19 @@ class Service:
         if self._reconnected.is_set():
             self._reconnected.clear()
             self._sent = None  # the broker may have lost it
-            self._listening_until_s = time.monotonic() + LISTEN_FIRST_S
-        if time.monotonic() < self._listening_until_s:
+            self._connected_s = time.monotonic()
+        if time.monotonic() < self._connected_s + LISTEN_FIRST_S:
             return
         now = standing(self._db)
         if now.number != self._sent:
-            [(number, version, release)] = self._db.rows("SELECT number, version, release FROM hub")
+            if now.is_recalling or not self._link.connected:
+                return
+            with self._db.transaction():
+                releases.mend(self._db, self._key)
+                now, release = standing(self._db), releases.broadcast(self._db, self._key)
             if release and self._link.publish(topics.MODEL, release, retain=True):
-                self._sent = number
-                log.info("Published release %d: %s.", number, f"model {version}" if version else "no model")
+                self._sent = now.number
+                log.info("Published release %d: %s.", now.number, describe(now.released))
         elif now.published != now.number:
             self._db.rows("UPDATE hub SET published = ?", now.number)
 
@@ -110,15 +123,31 @@ class Service:
         withdrawal.finish(self._db)
 
     def _note_link(self) -> None:
-        if (problem := self._link.last_error) != standing(self._db).broker_problem:
-            self._db.rows("UPDATE hub SET broker_problem = ?", problem)
+        now = standing(self._db)
+        if (problem := self._link.last_error) != now.broker_problem:
+            update(self._db, broker_problem=problem)
+        if problem:
+            self._note_deafness()
+        elif now.deaf_utc and time.monotonic() - self._connected_s > min(RETURN_S, now.silent_after_s):
+            update(self._db, deaf_utc=None)
+
+    def _note_deafness(self) -> None:
+        if standing(self._db).deaf_utc is None:
+            update(self._db, deaf_utc=time.time())
+
+    def _check_models(self) -> None:
+        if time.monotonic() > self._checked_s + CHECK_EVERY_S:
+            releases.mend(self._db, self._key)
+            self._checked_s = time.monotonic()
 
 
 def _log_outcome(outcome: releases.Outcome) -> None:
-    if model := outcome.model:
-        count = len(model.contributors)
-        log.info("Trained model %s on %d gateway(s) in %.1f s.", model.version, count, outcome.retrain_s)
-    else:
-        log.info("No new model. %s", outcome.problem)
+    for site, model in outcome.models.items():
+        whose, count = "" if site == FLEET else f" for {site}", len(model.contributors)
+        log.info(
+            "Trained model %s%s on %d gateway(s) in %.1f s.", model.version, whose, count, outcome.retrain_s
+        )
+    for site, problem in outcome.problems.items():
+        log.info("No new model%s. %s", "" if site == FLEET else f" for {site}", problem)
     if outcome.suspects:
         log.warning("Left out %d suspect gateway(s); 'glocal-hub status' says why.", len(outcome.suspects))

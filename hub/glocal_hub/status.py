@@ -1,22 +1,47 @@
-"""Where the fleet stands, as `status`, `models` and the fleet page show it."""
+"""Where the fleet stands, as `status`, `models`, the fleet page and /metrics show it."""
 
+import time
+from collections import Counter
+from collections.abc import Iterator
 from datetime import UTC, datetime
-from typing import Final
 
-import msgspec
 from msgspec import Struct
 
+from glocal.models.scorer import MODEL_FORMAT
 from glocal.programs.database import Database, is_served
-from glocal.wire.messages import Health
-from glocal_hub.enrolment.site import enrolled_names, revoked_names
-from glocal_hub.store import standing
+from glocal_hub import history, lineups, sites
+from glocal_hub.attention import KINDS, Clock, Finding, Known, activity, findings
+from glocal_hub.devices import Device, is_behind
+from glocal_hub.enrolment.records import enrolled_at, revoked_names
+from glocal_hub.store import FLEET, Standing, model_for, standing
 
-_HEALTH: Final = msgspec.msgpack.Decoder(Health)
+
+class Concern(Struct, frozen=True):
+    """One thing that is wrong with one gateway. Commands in its text stand between backticks."""
+
+    gateway: str
+    kind: str
+    title: str
+    no_cue: bool
+    what: str
+    since: str
+    remedy: str
 
 
-class GatewayStatus(Struct, frozen=True):
+class SensorStatus(Struct, frozen=True):
+    name: str
+    state: str
+    scored: bool
+    battery_percent: int | None
+    lost_percent: int | None
+
+
+class GatewayStatus(Struct, frozen=True, kw_only=True):
     name: str
     revoked: bool
+    site: str | None
+    activity: str
+    trusted: bool
     last_contact: str | None = None
     upload: str | None = None
     """The digest of the stored contribution."""
@@ -28,8 +53,15 @@ class GatewayStatus(Struct, frozen=True):
     refusal: str | None = None
     software: str | None = None
     sensors: tuple[str, ...] | None = None
+    """Those that work."""
+
+    sensor_health: tuple[SensorStatus, ...] = ()
     disk_free_mb: int | None = None
+    detector: str | None = None
     model: str | None = None
+    awaits_model: str | None = None
+    """The released model that it does not have yet, and gets when it next connects."""
+
     pinned: bool = False
     problem: str | None = None
 
@@ -39,12 +71,31 @@ class ModelStatus(Struct, frozen=True):
     stage: str
     """One of released, staged, earlier and never released."""
 
+    sites: list[str]
+    """Those that it was trained for. Empty for a model of the whole fleet alone."""
+
+    damaged: bool
+    """Whether the hub lacks a sound copy."""
+
     trained: str
     feature_set: str
+    format: int | None
     size_bytes: int
     contributor_count: int
     validation_auc: float | None
+    borrowed: float
     last_release: int | None
+
+
+class SiteStatus(Struct, frozen=True):
+    name: str
+    gateways: int
+    model: str | None
+    own_model: bool
+    """If not, `model` is the whole fleet's."""
+
+    staged: str | None
+    problem: str | None
 
 
 class FleetStatus(Struct, frozen=True):
@@ -65,37 +116,58 @@ class FleetStatus(Struct, frozen=True):
     problem: str | None
     suspects: dict[str, str]
     withdrawn: list[str]
+    need_attention: int
+    """How many gateways `attention` names."""
+
+    attention: list[Concern]
+    """Gateway by gateway, the most urgent first."""
+
+    advice: list[str]
+    """What the operator should know of the fleet as a whole."""
+
+    groups: list[list[str]]
+    sites: list[SiteStatus]
     gateways: list[GatewayStatus]
     models: list[ModelStatus]
 
 
 def fleet_status(db: Database) -> FleetStatus:
-    running = is_served(db.path.parent)
+    running, now_utc = is_served(db.path.parent), time.time()
     with db.transaction(write=False):
         now = standing(db)
+        clock = Clock(now_utc, now.deaf_utc or now_utc, now.silent_after_s, now.changed_utc)
         withdrawn = [
             name for (name,) in db.rows("SELECT name FROM tombstones WHERE name NOTNULL ORDER BY name")
         ]
-        gateways = _gateways(db, set(withdrawn))
-        return FleetStatus(
-            now=_iso(datetime.now(UTC).timestamp()),
-            running=running,
-            broker=now.broker if running else None,
-            broker_problem=now.broker_problem if running else None,
-            page=now.page if running else None,
-            method=now.method,
-            release=now.number,
-            model=now.version,
-            held=bool(now.held),
-            staged=now.newest if now.newest != now.version else None,
-            pending=now.needs_training or not is_published(db),
-            retrain_s=now.retrain_s,
-            problem=now.problem,
-            suspects={gateway.name: gateway.suspect for gateway in gateways if gateway.suspect},
-            withdrawn=withdrawn,
-            gateways=gateways,
-            models=model_statuses(db),
-        )
+        listed = sorted(_gateways(db, now, clock, set(withdrawn)), key=lambda pair: pair[0].name)
+        models, published = model_statuses(db), is_published(db)
+    gateways = [gateway for gateway, _ in listed]
+    troubled = sorted((pair for pair in listed if pair[1]), key=lambda pair: pair[1][0].urgency)
+    site_statuses = _sites(now, gateways)
+    return FleetStatus(
+        now=iso(now_utc),
+        running=running,
+        broker=now.broker if running else None,
+        broker_problem=now.broker_problem if running else None,
+        page=now.page if running else None,
+        method=now.method,
+        release=now.number,
+        model=now.version,
+        held=now.held,
+        staged=_staged(now, FLEET),
+        pending=now.needs_training or not published,
+        retrain_s=now.retrain_s,
+        problem=now.problem,
+        suspects={gateway.name: gateway.suspect for gateway in gateways if gateway.suspect},
+        withdrawn=withdrawn,
+        need_attention=len(troubled),
+        attention=[_concern(gateway.name, finding) for gateway, found in troubled for finding in found],
+        advice=list(_advice(now, site_statuses, models)),
+        groups=now.groups,
+        sites=site_statuses,
+        gateways=gateways,
+        models=models,
+    )
 
 
 def is_published(db: Database) -> bool:
@@ -110,32 +182,136 @@ def is_published(db: Database) -> bool:
 
 def model_statuses(db: Database) -> list[ModelStatus]:
     """Newest first."""
-    rows = db.rows(
-        """SELECT models.version,
-            CASE WHEN models.version = hub.version THEN 'released' WHEN models.version = newest THEN 'staged'
-            WHEN last_release THEN 'earlier' ELSE 'never released' END,
-            trained_utc, models.feature_set, length(onnx), contributor_count, validation_auc, last_release
-        FROM models, hub ORDER BY id DESC"""
-    )
-    return [ModelStatus(version, stage, _iso(trained), *rest) for version, stage, trained, *rest in rows]
+    now = standing(db)
+    roles = {pair for lineup in lineups.every(db) for pair in lineup.items() if pair[0] != FLEET}
+    stages = dict.fromkeys(now.newest.values(), "staged") | dict.fromkeys(now.released.values(), "released")
+    return [
+        ModelStatus(
+            version,
+            stages.get(version, "earlier" if columns[-1] else "never released"),
+            sorted(site for site, its_version in roles if its_version == version),
+            history.sound_onnx(db, version) is None,
+            iso(trained_utc),
+            *columns,
+        )
+        for version, trained_utc, *columns in db.rows(
+            """SELECT version, trained_utc, feature_set, format, coalesce(length(onnx), 0), contributor_count,
+            validation_auc, borrowed, last_release FROM models ORDER BY id DESC"""
+        )
+    ]
 
 
-def _gateways(db: Database, withdrawn: set[str]) -> list[GatewayStatus]:
-    """Those that have spoken, and those that are enrolled and have not."""
-    state = db.path.parent
-    revoked = set(revoked_names(state))
-    found = {
-        name: GatewayStatus(name, name in revoked) for name in {*enrolled_names(state), *revoked} - withdrawn
-    }
-    for name, contact_utc, health, *stored in db.stream(
-        """SELECT name, contact_utc, health, upload, upload_bytes, vectors, freeze_vectors, suspect, refusal
-        FROM gateways"""
-    ):
-        reported = msgspec.structs.asdict(_HEALTH.decode(health)) if health else {}
-        known = GatewayStatus(name, name in revoked, _iso(contact_utc), *stored)
-        found[name] = msgspec.structs.replace(known, **reported)
-    return [found[name] for name in sorted(found)]
-
-
-def _iso(unix_s: float) -> str:
+def iso(unix_s: float) -> str:
     return datetime.fromtimestamp(unix_s, UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
+
+
+def _gateways(
+    db: Database, now: Standing, clock: Clock, withdrawn: set[str]
+) -> Iterator[tuple[GatewayStatus, list[Finding]]]:
+    """Those that have spoken, and those that the operator has named and have not."""
+    revoked, site_of, trusted = set(revoked_names(db.path.parent)), sites.by_gateway(db), sites.trusted(db)
+
+    def described(name: str, known: Known, **facts: object) -> tuple[GatewayStatus, list[Finding]]:
+        facts |= {"site": site_of.get(name), "activity": activity(known, clock), "trusted": name in trusted}
+        status = GatewayStatus(name=name, revoked=name in revoked, **facts)  # type: ignore[arg-type]
+        return status, [] if name in revoked else findings(known, clock)
+
+    spoken = set()
+    for name, contact_utc, outdated_utc, device, *row in db.stream(
+        """SELECT name, contact_utc, outdated_utc, device, refusal, refusal_utc, suspect, suspect_utc,
+        upload, upload_bytes, vectors, freeze_vectors FROM gateways"""
+    ):
+        refusal, refusal_utc, suspect, suspect_utc, *upload = row
+        known = Known(
+            contact_utc=contact_utc,
+            outdated_utc=outdated_utc,
+            device=Device.from_bytes(device),
+            refusal=(refusal, refusal_utc or contact_utc) if refusal else None,
+            suspect=(suspect, suspect_utc or contact_utc) if suspect else None,
+            released=model_for(now.released, site_of.get(name)),
+        )
+        facts = dict(zip(("upload", "upload_bytes", "vectors", "freeze_vectors"), upload, strict=True))
+        facts |= _reported(known)
+        spoken.add(name)
+        yield described(name, known, last_contact=iso(contact_utc), refusal=refusal, suspect=suspect, **facts)
+
+    named = dict.fromkeys(revoked, 0.0) | dict(db.rows("SELECT name, assigned_utc FROM sites"))
+    for name, enrolled_utc in (named | enrolled_at(db.path.parent, but=spoken)).items():
+        if name not in spoken and name not in withdrawn:
+            yield described(name, Known(enrolled_utc))
+
+
+def _reported(known: Known) -> dict[str, object]:
+    if known.device is None:
+        return {}
+    health = known.device.health
+    return {
+        "software": health.software,
+        "sensors": tuple(sensor.name for sensor in health.sensors if sensor.state == "working"),
+        "sensor_health": tuple(
+            SensorStatus(each.name, each.state, each.scored, each.battery_percent, each.lost_percent)
+            for each in health.sensors
+        ),
+        "disk_free_mb": health.disk_free_mb,
+        # Release 0.1.0 did not tell its own model from none.
+        "detector": None if known.outdated_utc and not health.model else health.detector,
+        "model": health.model,
+        "awaits_model": known.released if is_behind(health, known.released) else None,
+        "pinned": health.pinned,
+        "problem": health.problem,
+    }
+
+
+def _concern(gateway: str, finding: Finding) -> Concern:
+    kind = KINDS[finding.kind]
+    remedy = kind.remedy.format(name=gateway)
+    return Concern(
+        gateway, finding.kind, kind.title, kind.no_cue, finding.what, iso(finding.since_utc), remedy
+    )
+
+
+def _staged(now: Standing, site: str) -> str | None:
+    newest = model_for(now.newest, site)
+    return newest if newest != model_for(now.released, site) else None
+
+
+def _sites(now: Standing, gateways: list[GatewayStatus]) -> list[SiteStatus]:
+    return [
+        SiteStatus(
+            site,
+            size,
+            model_for(now.released, site),
+            site in now.released,
+            _staged(now, site),
+            now.problems.get(site),
+        )
+        for site, size in sorted(Counter(gateway.site for gateway in gateways if gateway.site).items())
+    ]
+
+
+def _advice(now: Standing, site_statuses: list[SiteStatus], models: list[ModelStatus]) -> Iterator[str]:
+    for model in models:
+        if model.stage == "released" and (model.format or MODEL_FORMAT) < MODEL_FORMAT:
+            remedy = "When the trial allows, `glocal-hub release` gives" if now.held else "Training will give"
+            yield (
+                f"Model {model.version} was trained by release 0.1.0, and may cue through rest and everyday "
+                f"movement. {remedy} the fleet a retrained one."
+            )
+        if model.damaged:
+            remedy = (
+                "Gateways that have it send it back" if model.stage == "released" else "It cannot be released"
+            )
+            yield f"The hub's copy of model {model.version} is damaged or missing. {remedy}."
+    for site in site_statuses:
+        if site.problem:
+            yield f"The last training gave {site.name} no new model. {site.problem}"
+    if len(now.groups) > 1:
+        listed = "; ".join(_some(group) for group in now.groups)
+        yield (
+            f"The gateways fall into {len(now.groups)} groups that disagree, and one model serves them "
+            f"badly: {listed}. If they are sites, name them: `glocal-hub assign NAME... --site SITE`."
+        )
+
+
+def _some(names: list[str], shown: int = 12) -> str:
+    return ", ".join(names[:shown]) + (f" and {len(names) - shown:,} more" if len(names) > shown else "")

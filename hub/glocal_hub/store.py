@@ -1,19 +1,25 @@
 """The hub's database, and the one row that says where the hub stands."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Final
+from typing import Any, Final, TypeAlias
+
+import msgspec
 
 from glocal.errors import StateError
 from glocal.methods import Method
 from glocal.programs.database import Database
 
-FORMAT: Final = 1
+FORMAT: Final = 2
 FILE: Final = "hub.db"
 
-# Times are for people to read. Nothing is ordered or decided by them.
+Lineup: TypeAlias = Mapping[str, str]
+"""A model's version for each site that has its own, and for the whole fleet under `FLEET`."""
+
+FLEET: Final = ""
+
+# Times are for people to read. The protocol orders and decides nothing by them. JSON is marked as such.
 SCHEMA: Final = """
 CREATE TABLE hub (
     method TEXT,
@@ -21,15 +27,21 @@ CREATE TABLE hub (
     broker TEXT,
     broker_problem TEXT,
     page TEXT,
+    silent_after_s REAL NOT NULL DEFAULT 300,
+    deaf_utc REAL,
     revision INTEGER NOT NULL DEFAULT 0,
     trained INTEGER NOT NULL DEFAULT 0,
     retrain_s REAL,
-    problem TEXT,
-    newest TEXT,
+    problems TEXT NOT NULL DEFAULT '{}', -- JSON
+    groups TEXT NOT NULL DEFAULT '[]', -- JSON
+    newest TEXT NOT NULL DEFAULT '{}', -- JSON
+    released TEXT NOT NULL DEFAULT '{}', -- JSON
+    recalled TEXT NOT NULL DEFAULT '[]', -- JSON
+    changed_utc REAL NOT NULL DEFAULT 0,
     held INTEGER NOT NULL DEFAULT 0,
+    hold_changes INTEGER NOT NULL DEFAULT 0,
     number INTEGER NOT NULL DEFAULT 0,
     published INTEGER NOT NULL DEFAULT 0,
-    version TEXT,
     release_digest TEXT,
     release BLOB
 );
@@ -39,11 +51,15 @@ CREATE TABLE gateways (
     id INTEGER PRIMARY KEY,
     name TEXT NOT NULL UNIQUE,
     contact_utc REAL NOT NULL,
-    health BLOB,
+    outdated_utc REAL,
+    device BLOB,
     pin TEXT,
     refusal TEXT,
+    refusal_utc REAL,
     suspect TEXT,
+    suspect_utc REAL,
     sequence INTEGER NOT NULL DEFAULT 0,
+    revision INTEGER NOT NULL DEFAULT 0,
     upload TEXT,
     upload_bytes INTEGER NOT NULL DEFAULT 0,
     vectors INTEGER NOT NULL DEFAULT 0,
@@ -57,16 +73,35 @@ CREATE TABLE uploads (
     contribution BLOB NOT NULL
 );
 
+-- The operator's word on a wearer, which may come before the gateway has spoken.
+CREATE TABLE sites (
+    name TEXT PRIMARY KEY,
+    site TEXT,
+    assigned_utc REAL NOT NULL
+);
+CREATE TABLE trusted (name TEXT PRIMARY KEY REFERENCES gateways (name) ON DELETE CASCADE);
+
+-- A model known only from the fleet has no contributors. One that is damaged or awaited has no onnx.
 CREATE TABLE models (
     id INTEGER PRIMARY KEY,
     version TEXT NOT NULL UNIQUE,
     feature_set TEXT NOT NULL,
+    format INTEGER,
     trained_utc REAL NOT NULL,
     validation_auc REAL,
+    borrowed REAL NOT NULL DEFAULT 0,
     last_release INTEGER,
     contributor_count INTEGER NOT NULL,
-    onnx BLOB NOT NULL,
-    contributors TEXT NOT NULL
+    sha256 BLOB NOT NULL,
+    checksum TEXT NOT NULL,
+    onnx BLOB,
+    contributors TEXT -- JSON
+);
+
+CREATE TABLE lineups (
+    id INTEGER PRIMARY KEY,
+    versions TEXT NOT NULL UNIQUE, -- JSON
+    last_release INTEGER
 );
 
 -- The name is null when a restored hub learnt the mark from the fleet, and knows no gateway that matches it.
@@ -80,13 +115,16 @@ CREATE INDEX unerased ON tombstones (id) WHERE NOT erased;
 """
 
 
-@dataclass(frozen=True)
-class Standing:
+class Standing(msgspec.Struct, frozen=True):
     method: str | None
     feature_set: str | None
     broker: str | None
     broker_problem: str | None
     page: str | None
+    silent_after_s: float
+    deaf_utc: float | None
+    """Since when the hub has been stopped or cut off, until gateways have had time to find it again."""
+
     revision: int
     """Rises with every change to the pool."""
 
@@ -94,22 +132,40 @@ class Standing:
     """The revision that was last trained on, whether or not it gave a model."""
 
     retrain_s: float | None
-    problem: str | None
-    """Why it gave none."""
+    problems: dict[str, str]
+    """Why it gave none, by site as in a `Lineup`."""
 
-    newest: str | None
-    """The model that training last gave."""
+    groups: list[list[str]]
+    """Gateways that disagree, although no site tells them apart."""
+
+    newest: dict[str, str]
+    """The lineup that training last gave."""
+
+    released: dict[str, str]
+    recalled: list[str]
+    """The sites whose released model a withdrawal has erased, until the release that follows it."""
+
+    changed_utc: float
+    """When the released lineup last changed."""
 
     held: bool
+    hold_changes: int
     number: int
     """Of the current release."""
 
     published: int
     """The last release that was handed to the broker."""
 
-    version: str | None
     release_digest: str | None
     """None from a withdrawal until the release that follows it."""
+
+    @property
+    def version(self) -> str | None:
+        return self.released.get(FLEET)
+
+    @property
+    def problem(self) -> str | None:
+        return self.problems.get(FLEET)
 
     @property
     def is_recalling(self) -> bool:
@@ -120,19 +176,50 @@ class Standing:
         return self.trained < self.revision
 
 
-_READ_STANDING: Final = f"SELECT {', '.join(field.name for field in fields(Standing))} FROM hub"
+_COLUMNS: Final = Standing.__struct_fields__
+_JSON_COLUMNS: Final = ("problems", "groups", "newest", "released", "recalled")
 
 
 @contextmanager
 def open_store(state: Path, *, create: bool = False) -> Iterator[Database]:
     if not create and not (state / FILE).exists():
         raise StateError(f"No hub has run in {state}. Check --state, or start one with 'glocal-hub run'.")
-    with closing(Database(state / FILE, SCHEMA, FORMAT, create=create)) as db:
+    with closing(Database(state / FILE, SCHEMA, FORMAT, create=create, migrations={1: _from_format_1})) as db:
         yield db
 
 
+def _from_format_1(db: Database) -> None:
+    from glocal_hub.migration import from_format_1  # it builds on this module
+
+    from_format_1(db)
+
+
 def standing(db: Database) -> Standing:
-    return Standing(*db.rows(_READ_STANDING)[0])
+    row = dict(zip(_COLUMNS, db.rows(f"SELECT {', '.join(_COLUMNS)} FROM hub")[0], strict=True))
+    try:
+        row |= {column: msgspec.json.decode(row[column]) for column in _JSON_COLUMNS}
+        return msgspec.convert(row, Standing, strict=False)
+    except (msgspec.DecodeError, TypeError):
+        raise StateError(f"{db.path} is damaged. Restore the state folder from a backup.") from None
+
+
+def update(db: Database, **columns: Any) -> None:
+    """Set columns of the hub's row."""
+    values = [as_json(value) if name in _JSON_COLUMNS else value for name, value in columns.items()]
+    db.rows(f"UPDATE hub SET {', '.join(f'{name} = ?' for name in columns)}", *values)
+
+
+def as_json(value: object) -> str:
+    """Equal values give equal text."""
+    return msgspec.json.encode(value, order="sorted").decode()
+
+
+def model_for(lineup: Lineup, site: str | None) -> str | None:
+    return lineup.get(site or FLEET) or lineup.get(FLEET)
+
+
+def make_training_due(db: Database) -> None:
+    db.rows("UPDATE hub SET revision = revision + 1")
 
 
 def use_method(db: Database, method: Method) -> None:

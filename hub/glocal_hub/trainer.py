@@ -10,7 +10,7 @@ from typing import Final, Self
 
 from glocal.errors import GlocalError
 from glocal_hub.releases import Outcome
-from glocal_hub.store import open_store
+from glocal_hub.store import FLEET, open_store
 
 QUIET_S: Final = 1.0
 """Uploads come in bursts, and one model for the whole burst is better than one for its first upload."""
@@ -105,4 +105,4 @@ def _train_on_request(state: Path, pipe: Connection) -> None:
 
 def _unfinished(problem: str) -> Outcome:
     """It names no revision, so the pool is tried again."""
-    return Outcome(revision=0, problem=problem)
+    return Outcome(revision=0, problems={FLEET: problem})

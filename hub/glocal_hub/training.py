@@ -1,7 +1,7 @@
-"""From the stored pool to a model that is fit to release. Importing this takes a second or two."""
+"""From the stored pool to models that are fit to release. Importing this takes a second or two."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Final
 
@@ -11,21 +11,27 @@ from glocal.detection.quality import auc
 from glocal.errors import GlocalError, InputError
 from glocal.features.windows import Windows
 from glocal.methods import Method, method_of
+from glocal.methods.contribution import Contribution
+from glocal.methods.fleet import PoolFit, train_fleet
 from glocal.models.export import export_onnx
 from glocal.models.runtime import load_onnx
 from glocal.programs.database import Database
 from glocal.signals.samples import FREEZE
-from glocal.training.contribution import Contribution
-from glocal.training.pool import train_pool
+from glocal.wire.messages import digest
 from glocal.wire.vectors import unpack_contribution
+from glocal_hub import sites
 from glocal_hub.history import Candidate
 from glocal_hub.releases import Outcome
-from glocal_hub.store import standing
+from glocal_hub.store import FLEET, standing
 
 MIN_AUC: Final = 0.55
 """On the very vectors that it was trained on. A model under this has learnt nothing."""
 
 MAX_CHECKED_GATEWAYS: Final = 500
+
+DAMAGED_UPLOAD: Final = (
+    "Its upload was damaged on the hub's disk. The gateway sends it again when it connects."
+)
 
 
 def retrain(db: Database) -> Outcome:
@@ -35,25 +41,43 @@ def retrain(db: Database) -> Outcome:
         now = standing(db)
         method = method_of(now.feature_set or "")
         pool, suspects = _read_pool(db, method)
+        site_of, trusted = sites.by_gateway(db), sites.trusted(db)
+    damaged = tuple(name for name in suspects if suspects[name] == DAMAGED_UPLOAD)
+    outcome = Outcome(now.revision, suspects=suspects, damaged=damaged)
     try:
-        fit = train_pool(pool, method)
-        suspects |= fit.suspects
-        onnx = export_onnx(fit.model)
-        check(onnx, [pool[name] for name in fit.contributors])
+        fit = train_fleet(pool, method, site_of, trusted)
     except GlocalError as error:
-        return Outcome(now.revision, time.perf_counter() - started_s, None, suspects, str(error))
-    model = Candidate(fit.model.info.version, method.feature_set, onnx, fit.contributors, fit.validation_auc)
-    return Outcome(now.revision, time.perf_counter() - started_s, model, suspects)
+        outcome.problems[FLEET] = str(error)
+    else:
+        outcome = replace(outcome, suspects=suspects | fit.suspects, groups=fit.groups)
+        for site, each in {FLEET: fit.fleet, **fit.by_site}.items():
+            own = {name: pool[name] for name in each.contributors if site in (FLEET, site_of.get(name))}
+            try:
+                outcome.models[site] = _candidate(each, own)
+            except GlocalError as error:
+                outcome.problems[site] = str(error)
+    return replace(outcome, retrain_s=time.perf_counter() - started_s)
+
+
+def _candidate(fit: PoolFit, own: Mapping[str, Contribution]) -> Candidate:
+    """`own` is the contributions of those whom the model is for, without any that it only borrows from."""
+    if fit.fault:
+        raise GlocalError(fit.fault)
+    onnx, info = export_onnx(fit.model), fit.model.info
+    check(onnx, list(own.values()))
+    return Candidate(info.version, info.feature_set, onnx, fit.contributors, fit.validation_auc, fit.borrowed)
 
 
 def check(onnx: bytes, contributions: Sequence[Contribution]) -> None:
     """Load the file as a gateway will, and see that it tells its contributors' freezes from the rest."""
     # Evenly spaced by their share of freezes, so that the sample has both labels if the fleet has.
-    ordered = sorted(contributions, key=lambda part: np.count_nonzero(part.label) / max(len(part), 1))
+    ordered = sorted(contributions, key=lambda part: np.count_nonzero(part.label == FREEZE) / len(part))
     chosen = np.linspace(0, len(ordered) - 1, min(len(ordered), MAX_CHECKED_GATEWAYS)).round().astype(int)
     vectors = Contribution.concatenate(ordered[index] for index in chosen)
     features = vectors.features.astype(np.float32)
-    windows = Windows(np.zeros(len(vectors)), features, vectors.working, vectors.label)
+    windows = Windows(
+        np.zeros(len(vectors)), features, vectors.working, vectors.label, sensors=vectors.sensors
+    )
     scores = load_onnx(onnx).score(windows)
     scored = np.isfinite(scores)
     own_auc = auc(vectors.label[scored] == FREEZE, scores[scored])
@@ -67,10 +91,14 @@ def check(onnx: bytes, contributions: Sequence[Contribution]) -> None:
 def _read_pool(db: Database, method: Method) -> tuple[dict[str, Contribution], dict[str, str]]:
     """The contributions, and why any that was accepted can no longer be read."""
     pool, unreadable = {}, {}
-    for name, data in db.stream(
-        "SELECT name, contribution FROM uploads WHERE feature_set = ?", method.feature_set
+    for name, data, stored_digest in db.stream(
+        """SELECT name, CAST(contribution AS BLOB), CAST(upload AS BLOB)
+        FROM uploads JOIN gateways USING (name) WHERE feature_set = ?""",
+        method.feature_set,
     ):
         try:
+            if digest(data).encode() != stored_digest:
+                raise InputError(DAMAGED_UPLOAD)
             vectors = unpack_contribution(data, method)
             # The pool is the hub's largest use of memory, and the wire's type holds it exactly.
             pool[name] = replace(vectors, features=vectors.features.astype(method.wire_dtype))

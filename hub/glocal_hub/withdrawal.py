@@ -5,25 +5,48 @@ and unsigns the current release. Training then gives the next release, so that t
 from one model to another. `finish` wipes the deleted bytes, and only then is the gateway told.
 """
 
+from collections.abc import Collection, Sequence
+
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from glocal.programs.database import Database
-from glocal.wire.messages import Release, digest, encode
 from glocal.wire.signing import tombstone
-from glocal_hub import history, releases
-from glocal_hub.store import standing
+from glocal_hub import history
+from glocal_hub.store import Lineup, make_training_due, standing, update
 
 
 def withdraw(db: Database, key: Ed25519PrivateKey, gateway: str) -> None:
     with db.transaction():
-        if _bury(db, tombstone(gateway, key)):
-            _erase(db, key, gateway)
+        if _add_tombstone(db, tombstone(gateway, key)):
+            _erase(db, key, [gateway])
+
+
+def withdraw_marked(db: Database, key: Ed25519PrivateKey, marks: Sequence[bytes]) -> None:
+    """Carry out the withdrawals among these, oldest first, that a restored hub lacks."""
+    with db.transaction():
+        if new := {mark for mark in marks if _add_tombstone(db, mark)}:
+            names = db.rows("SELECT name FROM gateways UNION SELECT name FROM sites")
+            _erase(db, key, [name for (name,) in names if tombstone(name, key) in new])
 
 
 def progress(db: Database, key: Ed25519PrivateKey, gateway: str) -> bool | None:
     """None if the gateway has not withdrawn, and otherwise whether that is finished."""
     erased = db.value("SELECT erased FROM tombstones WHERE mark = ?", tombstone(gateway, key))
     return None if erased is None else bool(erased)
+
+
+def recall(db: Database, released: Lineup) -> None:
+    """Unsign the release. The next one has those of these models that are still kept, and replacements."""
+    now, kept = standing(db), history.versions(db)
+    update(
+        db,
+        release=None,
+        release_digest=None,
+        released={site: version for site, version in released.items() if version in kept},
+        newest={site: version for site, version in now.newest.items() if version in kept},
+        recalled=sorted({*now.recalled, *(site for site in released if released[site] not in kept)}),
+    )
+    make_training_due(db)
 
 
 def finish(db: Database) -> None:
@@ -36,34 +59,16 @@ def finish(db: Database) -> None:
     db.rows("UPDATE tombstones SET erased = 1 WHERE NOT erased AND id <= ?", last)
 
 
-def catch_up(db: Database, key: Ed25519PrivateKey, seen: Release) -> None:
-    """Learn from a release of our own what a restored backup lacks: withdrawals, and how far numbers rose."""
-    with db.transaction():
-        new = {mark for mark in reversed(seen.tombstones) if _bury(db, mark)}
-        if new:
-            for (name,) in db.rows("SELECT name FROM gateways"):
-                if tombstone(name, key) in new:
-                    _erase(db, key, name)
-        now = standing(db)
-        if seen.number >= now.number and digest(encode(seen)) != now.release_digest:
-            db.rows("UPDATE hub SET number = ?", seen.number)
-            if not now.is_recalling:
-                releases.issue(db, key, now.version)
-
-
-def _bury(db: Database, mark: bytes) -> bool:
+def _add_tombstone(db: Database, mark: bytes) -> bool:
     """Whether the mark is new."""
-    if not db.rows("INSERT OR IGNORE INTO tombstones (mark) VALUES (?) RETURNING id", mark):
-        return False
-    db.rows("UPDATE hub SET release = NULL, release_digest = NULL, revision = revision + 1")
-    return True
+    return bool(db.rows("INSERT OR IGNORE INTO tombstones (mark) VALUES (?) RETURNING id", mark))
 
 
-def _erase(db: Database, key: Ed25519PrivateKey, gateway: str) -> None:
-    db.rows("UPDATE tombstones SET name = ? WHERE mark = ?", gateway, tombstone(gateway, key))
-    db.rows("DELETE FROM gateways WHERE name = ?", gateway)
-    history.erase_shaped_by(db, gateway)
-    db.rows(
-        """UPDATE hub SET version = (SELECT version FROM models WHERE version = hub.version),
-        newest = (SELECT version FROM models WHERE version = hub.newest)"""
-    )
+def _erase(db: Database, key: Ed25519PrivateKey, gateways: Collection[str]) -> None:
+    for gateway in gateways:
+        db.rows("UPDATE tombstones SET name = ? WHERE mark = ?", gateway, tombstone(gateway, key))
+        db.rows("DELETE FROM gateways WHERE name = ?", gateway)
+        db.rows("DELETE FROM sites WHERE name = ?", gateway)
+    history.erase_shaped_by(db, gateways)
+    update(db, groups=[])
+    recall(db, standing(db).released)

@@ -12,7 +12,7 @@ from glocal.errors import LinkError
 from glocal.wire.bundle import read_bundle
 from glocal.wire.topics import MODEL, down, up
 from glocal_hub.enrolment.authority import issue_broker, new_authority
-from glocal_hub.enrolment.site import hub_broker, is_revoked
+from glocal_hub.enrolment.records import hub_broker, is_revoked
 from glocal_sim.processes import configured_mosquitto, free_port, wait_until, write_open_config
 from tests.brokers import listening, needs_mosquitto
 from tests.fleets import Fleet

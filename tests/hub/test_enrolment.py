@@ -9,7 +9,7 @@ import pytest
 from cryptography import x509
 
 from glocal.wire.signing import read_hub_key
-from glocal_hub.enrolment import members, site
+from glocal_hub.enrolment import members, records
 from glocal_hub.enrolment.mosquitto import config_path
 from tests.fleets import Fleet
 
@@ -43,7 +43,7 @@ def test_the_broker_stays_on_loopback_until_a_host_is_named(fleet):
     assert "needs a new bundle" in fleet.hub("renew", "--host", "hub.invalid")
     assert f"\nlistener {fleet.port}\n" in config_path(fleet.state).read_text()
     assert fleet.enroll("B").broker.url == f"mqtts://hub.invalid:{fleet.port}"
-    assert site.hub_broker(fleet.state).host == "127.0.0.1"
+    assert records.hub_broker(fleet.state).host == "127.0.0.1"
 
 
 def test_certificates_pass_strict_checks_and_a_clock_that_starts_at_zero(fleet):
@@ -62,12 +62,12 @@ def test_certificates_pass_strict_checks_and_a_clock_that_starts_at_zero(fleet):
             side.do_handshake()
     assert server.getpeercert()["subject"] == ((("commonName", "A"),),)
     assert ssl.cert_time_to_seconds(client.getpeercert()["notBefore"]) == 0
-    assert site.read_authority(fleet.state).certificate.not_valid_before_utc.timestamp() == 0
+    assert records.read_authority(fleet.state).certificate.not_valid_before_utc.timestamp() == 0
 
 
 def test_the_revocation_list_does_not_expire_before_the_authority(fleet):
     revoked = x509.load_pem_x509_crl((fleet.state / "broker" / "revoked.crl").read_bytes())
-    assert revoked.next_update_utc == site.read_authority(fleet.state).certificate.not_valid_after_utc
+    assert revoked.next_update_utc == records.read_authority(fleet.state).certificate.not_valid_after_utc
 
 
 @pytest.mark.parametrize(
@@ -82,7 +82,7 @@ def test_the_revocation_list_does_not_expire_before_the_authority(fleet):
         (["enroll", "B", "--password-file", "A.bundle"], 3, "one line"),
         (["enroll", "../B"], 3, "cannot name a gateway"),
         (["enroll", "#"], 3, "cannot name a gateway"),
-        (["enroll", site.HUB_NAME], 3, "cannot name a gateway"),
+        (["enroll", records.HUB_NAME], 3, "cannot name a gateway"),
         (["revoke", "B"], 3, "nothing was revoked"),
         (["revoke", "two\nlines", "--force"], 3, "cannot name a gateway"),
         (["renew", "B"], 3, "not enrolled"),
@@ -103,7 +103,7 @@ def test_a_mistake_is_explained_and_changes_nothing(fleet, tmp_path, monkeypatch
 
 def test_enrolling_before_init_says_what_to_run(tmp_path):
     assert "glocal-hub init" in Fleet(tmp_path / "hub", 0).hub("enroll", "A", status=5)
-    assert site.hub_broker(tmp_path / "hub") is None
+    assert records.hub_broker(tmp_path / "hub") is None
 
 
 @pytest.mark.parametrize("name", ["enrolment/site.json", "enrolment/authority.pem", "signing.key"])
@@ -113,7 +113,7 @@ def test_a_damaged_file_is_named(fleet, name):
 
 
 def test_a_newer_folder_is_left_untouched(fleet):
-    site.site_path(fleet.state).write_text('{"format": 2}')
+    records.setup_path(fleet.state).write_text('{"format": 2}')
     before = contents(fleet.state)
     assert "Upgrade" in fleet.hub("renew", status=5)
     assert contents(fleet.state) == before

@@ -8,8 +8,7 @@ from playwright.sync_api import expect
 
 from glocal.errors import InputError
 from glocal.wire.messages import Health, Hello, Upload, encode
-from glocal_hub import releases
-from glocal_hub.intake import Letter
+from glocal_hub.intake import Addressed
 from glocal_hub.page.server import DEFAULT_ADDRESS, fleet_page, parse_address
 from tests.browser import chromium, needs_chromium
 from tests.protocol import offline_hub, packed
@@ -24,17 +23,17 @@ def fill(hub, size):
     versions = []
     for seed in range(3):
         if seed == 2:
-            releases.hold(hub.db)
+            hub.hold()
         hub.ask(f"P{seed}", Upload(1, packed(seed)))
         versions.append(hub.work())
-    letters = []
+    messages = []
     for index in range(size):
         sensors = ("ankle", "thigh", "trunk")[index % 7 // 5 * 2 :]
         model = versions[index % 9 != 4] if index % 31 != 30 else None
         health = Health("1.0.0", sensors, 90 if index == 500 else 900 + index * 37, model, index % 50 == 13)
-        letters += [Letter(f"P{index}", encode(Upload(1, packed(index % 3))))]
-        letters += [Letter(f"P{index}", encode(Hello(health)))]
-    hub.intake.answer(letters)
+        messages += [Addressed(f"P{index}", encode(Upload(1, packed(index % 3))))]
+        messages += [Addressed(f"P{index}", encode(Hello(health)))]
+    hub.intake.answer(messages)
     hub.db.rows("UPDATE gateways SET contact_utc = ? - id * 700 WHERE id % 4 = 0", time.time())
 
 

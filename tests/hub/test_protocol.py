@@ -2,70 +2,35 @@
 
 import copy
 import random
-import sqlite3
-from contextlib import closing, suppress
 
 import pytest
 
-from glocal.errors import InputError
-from glocal.methods import DEFAULT, PAPER
-from glocal.wire.messages import Health, Hello, Release, Resync, Upload, Withdraw, decode_request, digest
+from glocal.methods import PAPER
+from glocal.wire.messages import Health, Hello, Release, Resync, Upload, Withdraw, digest
 from glocal.wire.signing import sign, verify
-from glocal_edge.uplink.conversation import HEARTBEAT_S, Conversation
+from glocal_edge.uplink.conversation import HEARTBEAT_S
 from glocal_hub import history, releases, withdrawal
-from glocal_hub.intake import Letter
+from glocal_hub.intake import Addressed
+from glocal_hub.store import FLEET, standing
 from glocal_hub.training import retrain
-from tests.protocol import MemoryState, holds_part_of, named, offline_hub, packed, stored_bytes
-
-
-class Gateway:
-    def __init__(self, hub, name, state, method=DEFAULT):
-        self.hub, self.name, self.state, self.now_s = hub, name, state, 0.0
-        self.conversation = Conversation(name, hub.public_key, method, state)
-
-    def speak(self, after_s=1.0):
-        self.now_s += after_s
-        return self.conversation.speak(self.now_s)
-
-    def hear(self, payload):
-        with suppress(InputError):
-            self.conversation.hear(payload, self.now_s)
-
-    def talk(self):
-        """A heartbeat and what follows from it, with no retained release. Returns what was sent."""
-        sent = []
-        for after_s in [HEARTBEAT_S, *[1.0] * 15]:
-            if payload := self.speak(after_s):
-                sent.append(decode_request(payload))
-                for reply in self.hub.intake.answer([Letter(self.name, payload)]):
-                    self.hear(reply.payload)
-        return sent
+from tests.protocol import (
+    Gateway,
+    MemoryState,
+    back_up,
+    holds_part_of,
+    join,
+    named,
+    offline_hub,
+    packed,
+    restore,
+    stored_bytes,
+)
 
 
 @pytest.fixture
 def hub(tmp_path):
     with offline_hub(tmp_path / "hub") as hub:
         yield hub
-
-
-def join(hub, name, seed=None):
-    gateway = Gateway(hub, name, MemoryState(None if seed is None else packed(seed)))
-    gateway.talk()
-    hub.work()
-    gateway.talk()
-    return gateway
-
-
-def back_up(hub):
-    backup = sqlite3.connect(":memory:")
-    with closing(sqlite3.connect(hub.db.path)) as live:
-        live.backup(backup)
-    return backup
-
-
-def restore(hub, backup):
-    with closing(sqlite3.connect(hub.db.path)) as live:
-        backup.backup(live)
 
 
 def uploads(hub):
@@ -89,7 +54,7 @@ def test_a_silent_hub_is_asked_ever_more_seldom(hub):
 
 def test_a_replayed_or_borrowed_receipt_is_not_believed(hub):
     gateway = Gateway(hub, "P1", MemoryState(packed(1)))
-    [before_upload] = hub.intake.answer([Letter("P1", gateway.speak())])
+    [before_upload] = hub.intake.answer([Addressed("P1", gateway.speak())])
     gateway.hear(before_upload.payload)
     gateway.talk()
     gateway.hear(before_upload.payload)
@@ -97,7 +62,7 @@ def test_a_replayed_or_borrowed_receipt_is_not_believed(hub):
 
     hub.ask("gone", Withdraw())
     hub.work()
-    [borrowed] = hub.intake.answer([Letter("gone", gateway.speak(HEARTBEAT_S))])
+    [borrowed] = hub.intake.answer([Addressed("gone", gateway.speak(HEARTBEAT_S))])
     assert verify(borrowed.payload, hub.public_key)[0].withdrawn
     gateway.hear(borrowed.payload)
     assert (gateway.state.queued, gateway.state.withdrawn) == (packed(1), False)
@@ -166,7 +131,8 @@ def test_a_restored_hub_gets_back_its_uploads_numbers_and_withdrawals(hub, reima
 
     restore(hub, backup)
     for _ in range(10):  # its numbers overtake the fleet's before anyone connects
-        releases.issue(hub.db, hub.key, hub.work())
+        hub.work()
+        releases.issue(hub.db, hub.key, standing(hub.db).released)
     stays.hear(hub.release())
     assert tainted not in stays.state.models
     leaves.talk()
@@ -203,7 +169,7 @@ def test_a_withdrawal_overrides_holds_and_pins_but_spares_what_it_did_not_shape(
     offline = join(hub, "offline", 3)
     tainted = offline.state.pin = offline.state.newest
     before = hub.release()
-    releases.hold(hub.db)
+    hub.hold()
 
     leaves.state.withdrawn = True
     leaves.talk()
@@ -242,17 +208,17 @@ def test_a_model_that_was_training_during_a_withdrawal_is_thrown_away(hub):
     hub.ask("leaves", Withdraw())
     releases.adopt(hub.db, hub.key, outcome)
     assert hub.status().models == []
-    assert hub.work() not in (None, outcome.model.version)
+    assert hub.work() not in (None, outcome.models[FLEET].version)
 
 
 def suffer(hub, fleet):
     """Random faults, midway through which D withdraws. Returns the versions that D shaped."""
     backups = {name: copy.deepcopy(gateway.state) for name, gateway in fleet.items()}
-    hub_backup, ups, downs, shaped = back_up(hub), [Letter("A", b"")], [], set()
+    hub_backup, ups, downs, shaped = back_up(hub), [Addressed("A", b"")], [], set()
     for step in range(600):
         name, chance = random.choice("ABCD"), random.random()
         if payload := fleet[name].speak(random.uniform(0, 10)):
-            ups.append(Letter(name, payload))
+            ups.append(Addressed(name, payload))
         # Nothing is taken off these lists, so any message may come twice, late or never.
         downs += hub.intake.answer([random.choice(ups[-5:] if chance < 0.8 else ups)])
         for target, payload in random.sample(downs[-8:], len(downs[-8:]) // 2):
@@ -268,7 +234,7 @@ def suffer(hub, fleet):
         elif chance < 0.05 or step == 200:
             if (version := hub.work()) and "D" in history.contributors(hub.db, version):
                 shaped.add(version)
-            downs += [Letter(target, hub.release()) for target in fleet]
+            downs += [Addressed(target, hub.release()) for target in fleet]
         fleet["D"].state.withdrawn |= step == 300
     return shaped
 

@@ -1,20 +1,19 @@
+import re
 from dataclasses import replace
 
 import pytest
-from click.testing import CliRunner
 
 from glocal.errors import GlocalError, InputError, StateError
 from glocal.methods import DEFAULT, PAPER
-from glocal.training.pool import train_pool
+from glocal.methods.fleet import train_fleet
 from glocal.wire.messages import Health, Hello, Upload, encode
 from glocal.wire.signing import SIGNING_KEY, ensure_signing_key, verify
 from glocal.wire.vectors import pack_contribution
-from glocal_hub import history, intake, releases
-from glocal_hub.cli import main
+from glocal_hub import history, intake, lineups, releases
 from glocal_hub.history import Candidate
-from glocal_hub.intake import Letter
+from glocal_hub.intake import Addressed
 from glocal_hub.releases import Outcome
-from glocal_hub.store import use_method
+from glocal_hub.store import FLEET, use_method
 from glocal_hub.trainer import Schedule
 from glocal_hub.training import check, retrain
 from tests.protocol import contribution, holds_part_of, offline_hub, packed, stored_bytes
@@ -29,12 +28,8 @@ def hub(tmp_path):
 def adopt(hub, number, suspects=None):
     """A made-up model, for what does not depend on its content."""
     model = Candidate(f"{number:012x}", DEFAULT.feature_set, b"model %d" % number, ("P1",), None)
-    releases.adopt(hub.db, hub.key, Outcome(0, 0.0, model, suspects or {}))
+    releases.adopt(hub.db, hub.key, Outcome(1, 0.0, {FLEET: model}, suspects=suspects or {}))
     return model.version
-
-
-def run(hub, *arguments):
-    return CliRunner().invoke(main, [*map(str, arguments), "--state", str(hub.state)])
 
 
 def test_a_rollback_is_a_new_release_and_holds(hub):
@@ -53,17 +48,17 @@ def test_history_is_bounded_but_keeps_the_held_and_the_pinned(hub):
     pinned = adopt(hub, 0)
     hub.ask("P1", Hello(Health("1.0", (), 1, pinned, pinned=True)))
     held = [adopt(hub, number) for number in range(1, 80)][-1]
-    releases.hold(hub.db)
+    hub.hold()
     for number in range(80, 160):
         adopt(hub, number)
     kept = history.versions(hub.db)
-    assert len(kept) == history.KEEP_RELEASED + history.KEEP_STAGED + 1
+    assert len(kept) == lineups.KEEP_RELEASED + lineups.KEEP_STAGED + 1
     assert {pinned, held} <= set(kept)
 
 
 def test_a_model_that_has_learnt_nothing_is_not_released(hub):
     hub.ask("P1", Upload(1, packed(1)))
-    good = retrain(hub.db).model
+    good = retrain(hub.db).models[FLEET]
     with pytest.raises(GlocalError, match="not released"):
         check(good.onnx, [replace(contribution(1), label=1 - contribution(1).label)])
     hub.work()
@@ -94,7 +89,7 @@ def test_the_hub_gives_the_model_that_training_in_one_process_gives(tmp_path, me
     with offline_hub(tmp_path, method) as hub:
         for name in reversed(pool):
             hub.ask(name, Upload(1, pack_contribution(pool[name], method)))
-        assert hub.work() == train_pool(pool, method).model.info.version
+        assert hub.work() == train_fleet(pool, method).fleet.model.info.version
 
 
 def test_a_damaged_upload_is_named_and_the_rest_still_train(hub):
@@ -106,13 +101,13 @@ def test_a_damaged_upload_is_named_and_the_rest_still_train(hub):
 
 
 def test_a_full_disk_acknowledges_nothing(hub):
-    letters = [Letter(f"P{index}", encode(Upload(1, packed(1)))) for index in range(20)]
+    messages = [Addressed(f"P{index}", encode(Upload(1, packed(1)))) for index in range(20)]
     hub.db.rows(f"PRAGMA max_page_count = {hub.db.value('PRAGMA page_count') + 5}")
     with pytest.raises(StateError, match="space"):
-        hub.intake.answer(letters)
+        hub.intake.answer(messages)
     assert hub.status().gateways == []
     hub.db.rows("PRAGMA max_page_count = 100000")
-    assert len(hub.intake.answer(letters)) == 20
+    assert len(hub.intake.answer(messages)) == 20
 
 
 def test_a_full_hub_refuses_new_names_and_serves_the_old(hub, monkeypatch):
@@ -136,7 +131,7 @@ def test_retraining_waits_for_a_pause_but_not_for_ever_and_rests_between_runs():
 def test_status_names_a_suspect_until_it_is_cleared(hub):
     hub.ask("P2", Upload(1, packed(1)))
     adopt(hub, 1, {"P2": "flipped labels\x1b[2J"})
-    assert r"P2 is suspect and left out: 'flipped labels\x1b[2J'" in run(hub, "status").stdout
+    assert re.search(r"P2: left out, since .* 'flipped labels\\x1b\[2J'", hub.run("status").stdout)
     adopt(hub, 2)
     assert hub.status().suspects == {}
 
@@ -146,7 +141,7 @@ def test_forget_needs_no_running_hub(hub):
         hub.ask(f"P{seed}", Upload(1, packed(seed)))
     hub.work()
     for _ in range(2):
-        done = run(hub, "forget", "P2")
+        done = hub.run("forget", "P2")
         assert (done.exit_code, "not running" in done.stdout) == (0, True)
     assert not holds_part_of(stored_bytes(hub.state), packed(2))
     assert [history.contributors(hub.db, version) for version in history.versions(hub.db)] == [["P1"]]
@@ -167,17 +162,17 @@ def test_forget_needs_no_running_hub(hub):
 def test_a_mistake_gives_one_message_and_changes_nothing(hub, arguments, remedy):
     adopt(hub, 1)
     before = hub.release()
-    done = run(hub, *arguments)
+    done = hub.run(*arguments)
     assert isinstance(done.exception, SystemExit)
     assert remedy in done.stderr
     assert (hub.release(), hub.status().held) == (before, False)
 
 
 def test_export_never_writes_over_another_kind_of_file(hub):
-    assert "released no model" in run(hub, "export", "--out", hub.state / "model.onnx").stderr
+    assert "released no model" in hub.run("export", "--out", hub.state / "model.onnx").stderr
     adopt(hub, 1)
     key = (hub.state / SIGNING_KEY).read_bytes()
-    assert run(hub, "export", "--out", hub.state / SIGNING_KEY).exit_code == InputError.exit_code
+    assert hub.run("export", "--out", hub.state / SIGNING_KEY).exit_code == InputError.exit_code
     assert (hub.state / SIGNING_KEY).read_bytes() == key
 
 

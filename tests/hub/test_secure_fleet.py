@@ -7,7 +7,7 @@ import pytest
 from glocal.errors import LinkError
 from glocal.wire.messages import Upload, Withdraw, digest, encode
 from glocal.wire.topics import MODEL, down, up
-from glocal_hub.enrolment.site import record_revocation
+from glocal_hub.enrolment.records import record_revocation
 from glocal_hub.status import fleet_status
 from glocal_hub.store import open_store
 from glocal_sim.processes import glocal_command, running, wait_until

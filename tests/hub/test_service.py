@@ -19,7 +19,7 @@ from glocal.wire.broker import parse_broker
 from glocal.wire.messages import Receipt, Signed, Upload, decode, digest, encode
 from glocal.wire.signing import HUB_KEY, read_hub_key, sign, verify
 from glocal_edge.uplink.connection import Uplink
-from glocal_hub.enrolment.site import record_revocation
+from glocal_hub.enrolment.records import record_revocation
 from glocal_hub.status import fleet_status
 from glocal_hub.store import open_store
 from glocal_sim.processes import free_port, glocal_command, mosquitto, running, wait_until
@@ -99,7 +99,7 @@ def test_forged_replayed_and_malformed_messages_change_nothing_and_stop_nobody(h
         release, signed = verify(old, hub.key)
         inflated = type(release)(10**6, release.version, release.model_sha256, (), (b"invented",))
         current = decode(retained(hub), Signed)
-        junk = [b"", b"GL\x02\x90", b"GL\x01" + b"\x91" * 50_000, bytes(70_000)]
+        junk = [b"", b"GL\x03\x90", b"GL\x02" + b"\x91" * 50_000, bytes(70_000)]
         forged = sign(inflated, Ed25519PrivateKey.generate(), signed.model)
         swapped = encode(Signed(current.body, current.signature, signed.model))
         for payload in [*junk, old, forged, swapped]:
@@ -114,7 +114,7 @@ def test_forged_replayed_and_malformed_messages_change_nothing_and_stop_nobody(h
     assert "older than the one held" in caplog.text
     refusals = [verify(payload, hub.key)[0].refusal for _, payload in stranger.messages]
     assert all(refusals)
-    assert "format 2" in refusals[1]
+    assert "format 3" in refusals[1]
     assert "70,000 bytes" in refusals[3]
     assert status_of(hub.state).model == second
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from glocal.errors import LinkError
 from glocal.wire.bundle import Bundle
-from glocal.wire.messages import Health
+from glocal.wire.messages import Health, SensorHealth
 from glocal_edge.hub_link import open_uplink, settle
 from glocal_edge.service.background import Background
 from glocal_edge.service.backlog import Backlog
@@ -77,7 +77,8 @@ def open_hub_session(
         # Only the part is named: the message holds a path, which may hold the wearer's name.
         failing = " and ".join(background.problems)
         problem = f"Its {failing} failed. Run `glocal-edge doctor` on it." if failing else None
-        return replace(health, sensors=backlog.working, problem=problem)
+        sensors = tuple(SensorHealth(name, "working") for name in backlog.working)
+        return replace(health, sensors=sensors, problem=problem)
 
     with open_uplink(folder, link, vitals) as uplink:
         yield HubSession(folder, uplink, probe)

@@ -2,14 +2,15 @@
 
 import secrets
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 import msgspec
 
-from glocal.errors import StateError
+from glocal.errors import InputError, StateError
 from glocal.programs.database import Database
-from glocal.wire.messages import Health, digest
-from glocal_edge.store.models import StoredModel, activate_best, offer_model, recall
+from glocal.wire.messages import Health, Participation, decode, digest, encode
+from glocal_edge.store.models import StoredModel, activate_best, offer_model, read_model, recall
 from glocal_edge.store.wearer import note_change, read_wearer, require_present
 from glocal_edge.uplink.state import Delivery
 
@@ -114,6 +115,18 @@ class StoredUplinkState:
         # A delivery comes again after a restart, and a crash may have fallen between a recall and this.
         if delivery.kept is not None or repeated:
             self.db.empty_log()
+
+    def hub_model(self) -> bytes | None:
+        stored = read_model(self.db, "global")
+        return stored.data if stored else None
+
+    def participation(self) -> Participation | None:
+        with suppress(InputError):  # the next receipt replaces a damaged one
+            return decode(read_exchange(self.db).participation or b"", Participation)
+        return None
+
+    def note_participation(self, participation: Participation) -> None:
+        self.db.rows("UPDATE exchange SET participation = ?", encode(participation))
 
     def health(self) -> Health:
         return self.device_health()

@@ -21,8 +21,9 @@ from glocal_edge.uplink.state import UplinkState
 
 log = logging.getLogger(__name__)
 
-POLL_S: Final = 0.25
-"""Other processes write the outbox, so it has to be looked at."""
+MIN_REST_S: Final = 0.05
+MAX_REST_S: Final = 0.5
+"""Between looks at the state, for changes of which nobody has told `poke`."""
 
 SILENCE_S: Final = 10.0
 MAX_WAITING: Final = 64
@@ -57,6 +58,7 @@ class Uplink:
 
     def __exit__(self, *_: object) -> None:
         self._closing.set()
+        self.poke()
         self._thread.join()
         self._link.__exit__()
 
@@ -73,6 +75,17 @@ class Uplink:
         if self._is_silent():
             return self._fault or self._silence()
         return self._conversation.refusal or self._conversation.model_problem
+
+    @property
+    def is_training(self) -> bool:
+        """Whether the hub has the upload, and has yet to train on it."""
+        receipt = self._conversation.receipt
+        return receipt is not None and receipt.training
+
+    def poke(self) -> None:
+        """Have the state looked at now, because it has changed."""
+        with suppress(queue.Full):
+            self._events.put_nowait(lambda: None)
 
     def settle(self, timeout_s: float) -> None:
         """Make a round trip, and wait until the hub has the outbox or the withdrawal and we its release.
@@ -93,13 +106,14 @@ class Uplink:
     def _post(self, event: Callable[[], None]) -> None:
         while not self._closing.is_set():
             with suppress(queue.Full):
-                self._events.put(event, timeout=POLL_S)
+                self._events.put(event, timeout=MIN_REST_S)
                 return
 
     def _converse(self) -> None:
         while not self._closing.is_set():
+            rest_s = self._conversation.due_at_s - time.monotonic() if self._link.connected else MAX_REST_S
             with suppress(queue.Empty):
-                self._attempt(self._events.get(timeout=POLL_S))
+                self._attempt(self._events.get(timeout=min(max(rest_s, MIN_REST_S), MAX_REST_S)))
             self._attempt(self._speak)
 
     def _attempt(self, step: Callable[[], None]) -> None:
@@ -122,6 +136,7 @@ class Uplink:
             self._asked_s = self._fault = None
 
     def _speak(self) -> None:
+        self._conversation.recall_if_due(time.monotonic())
         if not self._link.connected:
             self._asked_s = None
             return

@@ -7,34 +7,38 @@ or late does no harm, and neither side needs to remember what it sent.
 import logging
 import random
 from collections import OrderedDict
+from contextlib import suppress
 from typing import Final
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from msgspec.structs import replace
 
-from glocal.errors import InputError
+from glocal.errors import StateError
 from glocal.methods import Method
 from glocal.wire.messages import (
     AnyRequest,
+    Attachment,
     Health,
     Hello,
     Receipt,
     Release,
+    Resupply,
     Resync,
-    Signed,
     Upload,
     Withdraw,
-    as_text,
     digest,
     encode,
 )
 from glocal.wire.signing import verify
-from glocal_edge.uplink.releases import held_release, supersedes, unwrap
+from glocal_edge.uplink.releases import Releases
 from glocal_edge.uplink.state import UplinkState
 
 log = logging.getLogger(__name__)
 
 HEARTBEAT_S: Final = 60.0
+WHILE_TRAINING_S: Final = 10.0
+"""The heartbeat while the hub trains on our upload, so that a wearer who is left out soon hears of it."""
+
 FIRST_RETRY_S: Final = 2.0
 MAX_RETRY_S: Final = 60.0
 
@@ -52,13 +56,12 @@ class Conversation:
         """The hub's latest answer on this connection."""
 
         self.answers = 0
-        self.model_problem: str | None = None
         self._name = name
         self._hub_key = hub_key
-        self._method = method
         self._state = state
-        self._held = held_release(state.notice(), hub_key)
-        self._delivered: str | None = None
+        self._participation = state.participation()
+        self._releases = Releases(hub_key, method, state)
+        self._releases.site = self._participation.site if self._participation else None
         self._unanswered: OrderedDict[str, AnyRequest] = OrderedDict()
         self._refused: tuple[bytes, str] | None = None
         self._reported: Health | None = None
@@ -71,6 +74,16 @@ class Conversation:
     def refusal(self) -> str | None:
         """Why the hub refused the outbox, if it did."""
         return self._refused[1] if self._refused else None
+
+    @property
+    def model_problem(self) -> str | None:
+        return self._releases.problem
+
+    @property
+    def due_at_s(self) -> float:
+        """When `speak` next has work, unless the state changes or a message comes first."""
+        speak_at_s = self._retry_at_s if self._subject else self._hello_at_s
+        return min(speak_at_s, self._releases.recall_at_s or speak_at_s)
 
     def restart(self) -> None:
         """The link is new, so assume nothing of the hub."""
@@ -86,6 +99,10 @@ class Conversation:
         """Whether the hub has answered for the outbox or the withdrawal, and its release is held here."""
         return self.receipt is not None and self._business(self.receipt) is None
 
+    def recall_if_due(self, now_s: float) -> None:
+        """Call this connected or not."""
+        self._releases.recall_if_due(now_s)
+
     def speak(self, now_s: float) -> bytes | None:
         """The message to send now, if any."""
         request = self._next_request(now_s)
@@ -96,7 +113,8 @@ class Conversation:
         if subject != self._subject:
             self._subject, self._attempts = subject, 0
             # The retained release is usually on its way already.
-            self._retry_at_s = now_s + (random.uniform(1, 2) * SPREAD_S if subject is Resync else 0)
+            can_wait = subject is Resync and not self._releases.needs_model
+            self._retry_at_s = now_s + (random.uniform(1, 2) * SPREAD_S if can_wait else 0)
         if now_s < self._retry_at_s:
             return None
         self._retry_at_s = now_s + random.uniform(0.5, 1) * min(
@@ -113,7 +131,11 @@ class Conversation:
         """Act on a message. Raises `InputError`, having changed nothing, if it is not the hub's own."""
         statement, signed = verify(payload, self._hub_key)
         if isinstance(statement, Release):
-            self._hear_release(statement, signed, now_s)
+            # The hub repeats its release whenever it connects, and it may have been restored since we spoke.
+            self.greet(now_s + random.uniform(0, SPREAD_S))
+            self._releases.take_release(statement, signed, now_s, can_ask=self.receipt is not None)
+        elif isinstance(statement, Attachment):
+            self._releases.take_model(signed.model)
         elif statement.gateway == self._name and statement.answers in self._unanswered:
             self._hear_receipt(statement, now_s)
 
@@ -128,10 +150,9 @@ class Conversation:
         health = self._state.health()
         if self.model_problem:
             health = replace(health, problem=self.model_problem)
-        # The rest waits for the heartbeat: when a sensor stops and starts may say something of the wearer.
-        if self._reported and (self._reported.model, self._reported.pinned) != (health.model, health.pinned):
+        if self._reported and _prompt_part(self._reported) != _prompt_part(health):
             self._hello_at_s = min(self._hello_at_s, now_s + SPREAD_S)
-        return Hello(health)
+        return Hello(health, self._participation)
 
     def _business(self, receipt: Receipt) -> AnyRequest | None:
         if self._state.is_withdrawn():
@@ -142,9 +163,16 @@ class Conversation:
                 self._refused = None
             if digest(outbox) != receipt.upload and not self._refused:
                 return Upload(receipt.sequence + 1, outbox)
-        if receipt.release and (self._held is None or self._held.digest != receipt.release):
-            return Resync(self._held.notice if self._held else None)
-        return None
+        return self._release_business(receipt) if receipt.release else None
+
+    def _release_business(self, receipt: Receipt) -> AnyRequest | None:
+        held = self._releases.held
+        if held is None or held.digest != receipt.release:
+            return Resync(held.payload if held else None)
+        if not receipt.lacks_model:
+            return Resync(held.payload) if self._releases.needs_model else None
+        model = self._state.hub_model() if self._releases.has_model else None
+        return Resupply(model) if model else None
 
     def _hear_receipt(self, receipt: Receipt, now_s: float) -> None:
         request = self._unanswered[receipt.answers]
@@ -160,6 +188,13 @@ class Conversation:
                 log.info("The hub has erased the contribution of %s and will take no other.", self._name)
         else:
             self._state.acknowledge(receipt.upload, self.refusal)
+            self._releases.check_stored_model()
+        self._participation, self._releases.site = receipt.participation, receipt.participation.site
+        if receipt.participation != self._state.participation():
+            with suppress(
+                StateError
+            ):  # a gateway that cannot write still reports, and the next receipt retries
+                self._state.note_participation(receipt.participation)
         # Answers to earlier messages are now out of date.
         while self._unanswered.popitem(last=False)[0] != receipt.answers:
             pass
@@ -167,19 +202,21 @@ class Conversation:
             self._reported, self._subject = request.health, None
         if isinstance(request, Hello | Withdraw):
             self._hello_at_s = now_s + random.uniform(0.75, 1) * HEARTBEAT_S
+        if receipt.training:
+            self._hello_at_s = min(self._hello_at_s, now_s + WHILE_TRAINING_S)
         self.receipt = receipt
         self.answers += 1
 
-    def _hear_release(self, release: Release, signed: Signed, now_s: float) -> None:
-        name = digest(signed.body)
-        # The hub repeats its release whenever it connects, and it may have been restored since we spoke.
-        self.greet(now_s + random.uniform(0, SPREAD_S))
-        if not supersedes(release, self._held):
-            raise InputError(f"Release {release.number} is older than the one held here. It was ignored.")
-        if name != self._delivered:
-            delivery, problem = unwrap(release, signed, self._held, self._method)
-            self._state.accept(delivery)
-            self._held, self._delivered = held_release(delivery.notice, self._hub_key), name
-            self.model_problem = problem and as_text(problem)
-            if problem:
-                log.warning("%s", problem)
+
+def _prompt_part(health: Health) -> object:
+    """The rest waits for the heartbeat: when a sensor stops and starts may say something of the wearer."""
+    started = {sensor.name for sensor in health.sensors if sensor.state != "waiting"}
+    return (
+        health.model,
+        health.pinned,
+        health.detector,
+        health.live,
+        health.can_record,
+        health.damaged,
+        started,
+    )

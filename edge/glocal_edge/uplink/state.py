@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-from glocal.wire.messages import Health
+from glocal.wire.messages import Health, Participation
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,8 @@ class Delivery:
 
     version: str | None
     model: bytes | None
-    """An ONNX file that is known to load. If None, go on with the model in use unless it is recalled."""
+    """An ONNX file that is known to load. If None, go on with the model in use unless it is recalled: the
+    same notice comes again if it has a model for this gateway."""
 
     kept: frozenset[str] | None
     """If not None, a wearer has withdrawn: erase every hub model whose version is not here, and with it
@@ -42,5 +43,14 @@ class UplinkState(Protocol):
 
     def accept(self, delivery: Delivery) -> None:
         """Apply all of a delivery or none of it. The same one may come again."""
+
+    def hub_model(self) -> bytes | None:
+        """The model last delivered, as it is stored. If it is gone or damaged, the hub is asked again."""
+
+    def participation(self) -> Participation | None:
+        """The one last noted."""
+
+    def note_participation(self, participation: Participation) -> None:
+        """After a receipt that changes it."""
 
     def health(self) -> Health: ...

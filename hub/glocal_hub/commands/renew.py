@@ -6,7 +6,7 @@ from typing import BinaryIO
 import click
 
 from glocal.wire.broker import parse_broker
-from glocal_hub.enrolment import members, options, site
+from glocal_hub.enrolment import members, options, records
 from glocal_hub.options import state_option
 
 
@@ -46,7 +46,7 @@ def command(
         click.echo(options.bundle_written(name, out, members.renew(state, name, out, login)))
         return
 
-    known = site.read_site(state)
+    known = records.read_setup(state)
     if out:
         raise click.UsageError("--out is for a gateway's bundle. Give its NAME.")
     if ca_file and known.own_broker:
@@ -55,7 +55,7 @@ def command(
     expires = members.renew_hub(state, broker, login)
     restart = "Mosquitto and the hub" if known.own_broker else "the hub"
     click.echo(f"Renewed the hub for {broker.url}{options.validity(expires)}. Restart {restart}.")
-    if (broker.url != known.broker or ca_file) and site.enrolled_names(state):
+    if (broker.url != known.broker or ca_file) and records.enrolled_names(state):
         click.echo(
             f"Each gateway now needs a new bundle: glocal-hub renew NAME --state {options.quoted(state)}"
         )

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from glocal.wire.broker import parse_broker
-from glocal_hub.enrolment import members, mosquitto, options, site
+from glocal_hub.enrolment import members, mosquitto, options, records
 from glocal_hub.options import state_option
 
 
@@ -23,7 +23,7 @@ def command(name: str, state: Path, force: bool) -> None:
       glocal-hub revoke P01 --state hub
     """
     members.revoke(state, name, force)
-    known = site.read_site(state)
+    known = records.read_setup(state)
     if not known.own_broker:
         effect = (
             f"The hub ignores it, but it can read new models until you close its account on {known.broker}."

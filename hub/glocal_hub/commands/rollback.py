@@ -17,8 +17,9 @@ from glocal_hub.store import open_store
 def command(model: str | None, state: Path) -> None:
     """Return the fleet to a model and hold it there.
 
-    VERSION is one that `glocal-hub models` lists, or its start. By default it is the model that the fleet
-    had before this one.
+    VERSION is one that `glocal-hub models` lists, or its start. By default it is the models that the fleet
+    had before these. A site's model moves only that site; the whole fleet's moves every site to its model
+    of that time.
 
     \b
     Example:

@@ -13,11 +13,11 @@ from glocal.programs.database import is_served, service_lock
 from glocal.wire.broker import DEFAULT_PORTS, parse_broker
 from glocal.wire.signing import HUB_KEY, ensure_signing_key
 from glocal_hub.embedded import embedded_broker
-from glocal_hub.enrolment.site import hub_broker
+from glocal_hub.enrolment.records import hub_broker
 from glocal_hub.options import state_option
 from glocal_hub.page.server import DEFAULT_ADDRESS, fleet_page, parse_address
 from glocal_hub.service import Service
-from glocal_hub.store import open_store, standing, use_method
+from glocal_hub.store import open_store, standing, update, use_method
 from glocal_hub.trainer import Schedule
 
 log = logging.getLogger(__name__)
@@ -56,6 +56,14 @@ def _seconds(text: str) -> float:
     help="Retrain after this long even if uploads keep coming.",
 )
 @click.option(
+    "--silent-after",
+    type=_seconds,
+    default=300.0,
+    show_default=True,
+    metavar="SECONDS",
+    help="A live gateway that is not heard for this long needs attention. It reports every minute.",
+)
+@click.option(
     "--page",
     default=DEFAULT_ADDRESS,
     show_default=True,
@@ -69,6 +77,7 @@ def command(
     method: str | None,
     min_interval: float,
     max_wait: float,
+    silent_after: float,
     page: str,
 ) -> None:
     """Take uploads, retrain, and publish the signed model, until stopped.
@@ -89,7 +98,7 @@ def command(
     with ExitStack() as stack:
         db = stack.enter_context(open_store(state, create=True))
         if not is_served(state):  # once we hold the lock, `status` takes these to be ours
-            db.rows("UPDATE hub SET broker = NULL, broker_problem = NULL, page = NULL, published = 0")
+            update(db, broker=None, broker_problem=None, page=None, published=0)
         stack.enter_context(service_lock(state))
         key = ensure_signing_key(state)
         if chosen is None:
@@ -102,5 +111,5 @@ def command(
         page_url = stack.enter_context(fleet_page(state, address)) if address else None
         training = METHODS[method or standing(db).method or DEFAULT.name]
         use_method(db, training)
-        db.rows("UPDATE hub SET broker = ?, page = ?", chosen.url, page_url)
+        update(db, broker=chosen.url, page=page_url, silent_after_s=silent_after)
         Service(db, key, training, chosen, Schedule(min_interval, max_wait)).run(stop)

@@ -12,9 +12,9 @@ from glocal.wire.broker import Broker, parse_broker
 from glocal.wire.bundle import BundleFile
 from glocal.wire.signing import ensure_signing_key, read_signing_key
 from glocal.wire.topics import check_name
-from glocal_hub.enrolment import mosquitto, site
+from glocal_hub.enrolment import mosquitto, records
 from glocal_hub.enrolment.authority import issue_client, new_authority
-from glocal_hub.enrolment.site import HUB_NAME, Site
+from glocal_hub.enrolment.records import HUB_NAME, Setup
 
 
 @dataclass(frozen=True)
@@ -31,9 +31,9 @@ def init(state: Path, broker: Broker, login: Login | None = None) -> date | None
     Like every function here that issues a certificate, it returns the day on which that expires.
     """
     make_private_folder(state)
-    make_private_folder(site.site_path(state).parent)
-    with site.changing(state):
-        if site.site_path(state).exists():
+    make_private_folder(records.setup_path(state).parent)
+    with records.changing(state):
+        if records.setup_path(state).exists():
             raise StateError(
                 f"{state} is already set up, and starting again would lock out its gateways. "
                 "Use 'glocal-hub renew' to change its address or certificates."
@@ -41,18 +41,18 @@ def init(state: Path, broker: Broker, login: Login | None = None) -> date | None
         ensure_signing_key(state)
         authority = broker.authority
         if login is None:
-            if not site.authority_path(state).exists():
-                write_atomically(site.authority_path(state), new_authority().private_pem())
-            authority = site.read_authority(state).public_pem().decode()
+            if not records.authority_path(state).exists():
+                write_atomically(records.authority_path(state), new_authority().private_pem())
+            authority = records.read_authority(state).public_pem().decode()
         return _equip_hub(
-            state, Site(broker=broker.url, own_broker=login is None, authority=authority), login
+            state, Setup(broker=broker.url, own_broker=login is None, authority=authority), login
         )
 
 
 def renew_hub(state: Path, broker: Broker, login: Login | None = None) -> date | None:
     """New credentials for the hub and its Mosquitto. Bundles stay valid while the address is the same."""
-    known = site.read_site(state)
-    with site.changing(state):
+    known = records.read_setup(state)
+    with records.changing(state):
         authority = broker.authority or known.authority
         return _equip_hub(
             state, msgspec.structs.replace(known, broker=broker.url, authority=authority), login
@@ -61,14 +61,15 @@ def renew_hub(state: Path, broker: Broker, login: Login | None = None) -> date |
 
 def enroll(state: Path, name: str, out: Path, login: Login | None = None) -> date | None:
     check_name(name)
-    known = site.read_site(state)
-    with site.changing(state):
+    known = records.read_setup(state)
+    with records.changing(state):
         _refuse_revoked(state, name)
         # Names that differ only in case are one file on some disks, and one wearer to most people.
-        if taken := [other for other in site.enrolled_names(state) if other.lower() == name.lower()]:
+        if taken := [other for other in records.enrolled_names(state) if other.lower() == name.lower()]:
             raise InputError(
                 f"{taken[0]} is already enrolled, and two devices with one name evict each other. "
-                f"Choose another name, or run 'glocal-hub renew {taken[0]}' for a new bundle."
+                f"Choose another name, or run 'glocal-hub renew {taken[0]}' for a new bundle. "
+                "'glocal-hub assign' changes its site."
             )
         return _equip_gateway(state, known, name, out, login)
 
@@ -76,10 +77,10 @@ def enroll(state: Path, name: str, out: Path, login: Login | None = None) -> dat
 def renew(state: Path, name: str, out: Path, login: Login | None = None) -> date | None:
     """Another bundle for a gateway. Its old one keeps working, so the device is never locked out between."""
     check_name(name)
-    known = site.read_site(state)
-    with site.changing(state):
+    known = records.read_setup(state)
+    with records.changing(state):
         _refuse_revoked(state, name)
-        if name not in site.enrolled_names(state):
+        if name not in records.enrolled_names(state):
             raise InputError(
                 f"{name} is not enrolled in {state}. Check the name, or use 'glocal-hub enroll'."
             )
@@ -89,43 +90,43 @@ def renew(state: Path, name: str, out: Path, login: Login | None = None) -> date
 def revoke(state: Path, name: str, force: bool = False) -> None:
     """Shut a name out for good, with every certificate that it was given."""
     check_name(name)
-    known = site.read_site(state)
-    with site.changing(state):
-        if not force and name not in site.enrolled_names(state) + site.revoked_names(state):
+    known = records.read_setup(state)
+    with records.changing(state):
+        if not force and name not in records.enrolled_names(state) + records.revoked_names(state):
             raise InputError(
                 f"{name} is not enrolled in {state}, so nothing was revoked. Check the name. "
                 "If it was enrolled after the backup that this folder came from, add --force."
             )
-        site.record_revocation(state, name)
+        records.record_revocation(state, name)
         if known.own_broker:
-            mosquitto.write_rules(state, site.read_authority(state))
+            mosquitto.write_rules(state, records.read_authority(state))
 
 
 def _refuse_revoked(state: Path, name: str) -> None:
-    if site.is_revoked(state, name):
+    if records.is_revoked(state, name):
         raise InputError(f"{name} was revoked, and its lost device still holds that name. Choose a new one.")
 
 
-def _equip_hub(state: Path, known: Site, login: Login | None) -> date | None:
+def _equip_hub(state: Path, known: Setup, login: Login | None) -> date | None:
     broker = parse_broker(known.broker)
     bundle, _, expires = _bundle(state, known, HUB_NAME, login)
     if known.own_broker:
-        mosquitto.write_config(state, site.read_authority(state), broker)
+        mosquitto.write_config(state, records.read_authority(state), broker)
         bundle = msgspec.structs.replace(
             bundle, broker=replace(broker, host=mosquitto.local_host(broker)).url
         )
-    write_atomically(site.hub_bundle_path(state), bundle.to_bytes())
-    site.write_site(state, known)  # last, so that an interrupted `init` can be run again
+    write_atomically(records.hub_bundle_path(state), bundle.to_bytes())
+    records.write_setup(state, known)  # last, so that an interrupted `init` can be run again
     return expires
 
 
-def _equip_gateway(state: Path, known: Site, name: str, out: Path, login: Login | None) -> date | None:
+def _equip_gateway(state: Path, known: Setup, name: str, out: Path, login: Login | None) -> date | None:
     if out.exists():
         raise InputError(f"{out} exists and was left as it is. Remove it, or choose another --out.")
     bundle, serials, expires = _bundle(state, known, name, login)
     write_atomically(out, bundle.to_bytes())
     try:
-        site.record_issue(state, name, serials)
+        records.record_issue(state, name, serials)
     except BaseException:
         out.unlink()  # a certificate that is not on record could not be put on the revocation list
         raise
@@ -133,7 +134,7 @@ def _equip_gateway(state: Path, known: Site, name: str, out: Path, login: Login 
 
 
 def _bundle(
-    state: Path, known: Site, name: str, login: Login | None
+    state: Path, known: Setup, name: str, login: Login | None
 ) -> tuple[BundleFile, list[int], date | None]:
     """A new bundle, with the serial number and the last day of the certificate in it, if there is one."""
     if known.own_broker and login:
@@ -148,7 +149,7 @@ def _bundle(
             [],
             None,
         )
-    identity = issue_client(site.read_authority(state), name)
+    identity = issue_client(records.read_authority(state), name)
     return (
         msgspec.structs.replace(bundle, identity=identity.private_pem().decode()),
         [identity.certificate.serial_number],

@@ -15,7 +15,7 @@ from glocal.errors import InputError, LinkError
 from glocal.programs.database import write_atomically
 from glocal.wire import topics
 from glocal.wire.broker import Broker, is_loopback
-from glocal_hub.enrolment import site
+from glocal_hub.enrolment import records
 from glocal_hub.enrolment.authority import Identity, issue_broker, revocation_list
 
 LOOPBACK = "127.0.0.1"
@@ -82,22 +82,22 @@ def write_config(state: Path, authority: Identity, broker: Broker) -> None:
     write_atomically(folder / "authority.crt", authority.public_pem())
     write_atomically(folder / "broker.pem", identity.private_pem())
     write_rules(state, authority)
-    config = _CONFIG.format(user=site.owner(state), limits=LIMITS, folder=folder, listener=listener)
+    config = _CONFIG.format(user=records.owner(state), limits=LIMITS, folder=folder, listener=listener)
     write_atomically(config_path(state), config.encode())
 
 
 def write_rules(state: Path, authority: Identity) -> None:
     """The revocation list stops new connections; only the access rules stop one that is open."""
     folder = config_path(state).parent
-    revoked = site.revoked_names(state)
-    serials = [serial for name in revoked for serial in site.issued_serials(state, name)]
+    revoked = records.revoked_names(state)
+    serials = [serial for name in revoked for serial in records.issued_serials(state, name)]
     write_atomically(folder / "acl", access_rules(revoked).encode())
     write_atomically(folder / "revoked.crl", revocation_list(authority, serials))
 
 
 def access_rules(revoked: Iterable[str]) -> str:
     allowed = _ACL.format(
-        hub=site.HUB_NAME,
+        hub=records.HUB_NAME,
         model=topics.MODEL,
         up=topics.up("%u"),
         down=topics.down("%u"),

@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey,
 
 from glocal.errors import InputError, StateError
 from glocal.programs.database import make_private_folder, write_atomically
-from glocal.wire.messages import Receipt, Release, Signed, decode, decode_statement, encode
+from glocal.wire.messages import Receipt, Signed, Statement, decode, decode_statement, encode
 
 SIGNING_KEY: Final = "signing.key"
 HUB_KEY: Final = "hub.pub"
@@ -19,12 +19,12 @@ _MAX_KEY_BYTES: Final = 4096
 _PEM: Final = serialization.Encoding.PEM
 
 
-def sign(statement: Receipt | Release, key: Ed25519PrivateKey, model: bytes = b"") -> bytes:
+def sign(statement: Statement, key: Ed25519PrivateKey, model: bytes = b"") -> bytes:
     body = encode(statement)
     return encode(Signed(body, key.sign(body), model))
 
 
-def verify(payload: bytes, hub_key: Ed25519PublicKey) -> tuple[Receipt | Release, Signed]:
+def verify(payload: bytes, hub_key: Ed25519PublicKey) -> tuple[Statement, Signed]:
     """What the hub said, and its envelope. The envelope's model is empty or the one that was signed."""
     signed = decode(payload, Signed)
     try:
@@ -34,16 +34,29 @@ def verify(payload: bytes, hub_key: Ed25519PublicKey) -> tuple[Receipt | Release
             "The message lacks the hub's signature. Check that the bundle or --hub-key is this hub's."
         ) from None
     statement = decode_statement(signed.body)
-    named = statement.model_sha256 if isinstance(statement, Release) else None
+    named = None if isinstance(statement, Receipt) else statement.model_sha256
     if signed.model and hashlib.sha256(signed.model).digest() != named:
         raise InputError("The model is not the one that the hub signed. Check who can publish on the broker.")
     return statement, signed
 
 
+def without_model(signed: Signed) -> bytes:
+    """A release as each side keeps it, and as a gateway shows it to the hub."""
+    return encode(Signed(signed.body, signed.signature))
+
+
 def tombstone(gateway: str, key: Ed25519PrivateKey) -> bytes:
     """A mark for a withdrawn name, which only the hub can match to it."""
-    secret = key.private_bytes_raw()
-    return hashlib.blake2b(gateway.encode(), digest_size=8, key=secret, person=b"tombstone").digest()
+    return _mark(gateway, key, b"tombstone")
+
+
+def site_voucher(gateway: str, site: str, key: Ed25519PrivateKey) -> bytes:
+    """Proof, which only the hub can make or check, that it has put the gateway at that site."""
+    return _mark(f"{gateway}/{site}", key, b"site")
+
+
+def _mark(text: str, key: Ed25519PrivateKey, purpose: bytes) -> bytes:
+    return hashlib.blake2b(text.encode(), digest_size=8, key=key.private_bytes_raw(), person=purpose).digest()
 
 
 def ensure_signing_key(state: Path) -> Ed25519PrivateKey:

@@ -6,6 +6,7 @@ from typing import Final
 from glocal.errors import InputError
 
 ROOT: Final = "glocal/v1"
+"""Brokers' access rules name it, so it stays when the messages' format changes."""
 
 MODEL: Final = f"{ROOT}/model"
 """The hub's newest release, and the only retained message."""

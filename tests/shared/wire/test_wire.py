@@ -11,15 +11,20 @@ from hypothesis import strategies as st
 
 from glocal.errors import InputError
 from glocal.methods import DEFAULT, METHODS
+from glocal.methods.contribution import Contribution
 from glocal.models.runtime import MAX_MODEL_BYTES
-from glocal.training.contribution import Contribution
+from glocal.signals.sensors import SENSORS
 from glocal.wire import messages, topics
 from glocal.wire.messages import (
+    Attachment,
     Health,
     Hello,
+    NamedModel,
+    Participation,
     Receipt,
     Release,
     Resync,
+    SensorHealth,
     Upload,
     Withdraw,
     as_text,
@@ -31,10 +36,16 @@ from glocal.wire.signing import hub_key_pem, read_hub_key, sign, verify
 from glocal.wire.vectors import pack_contribution, unpack_contribution
 
 KEY = Ed25519PrivateKey.from_private_bytes(bytes(32))
-HEADER = b"GL\x01"
+HEADER = b"GL\x02"
 
 counts = st.integers(0, 2**53)
-healths = st.builds(Health, st.just("1.0"), st.just(("trunk",)), counts, problem=st.text().map(as_text))
+healths = st.builds(
+    Health,
+    st.just("1.0"),
+    st.just((SensorHealth("trunk", "working"),)),
+    counts,
+    problem=st.text().map(as_text),
+)
 requests = st.one_of(
     st.builds(Hello, healths),
     st.builds(Upload, counts, st.binary()),
@@ -47,14 +58,14 @@ anything = st.recursive(
 )
 
 
-def random_contribution(method, rows, seed=0, sensors=None):
+def random_contribution(method, rows, seed=0, sensors=3):
     random = np.random.default_rng(seed)
-    masks = random.integers(1, 8, rows) if sensors is None else np.full(rows, sensors)
-    working = masks[:, None] & [1, 2, 4] > 0
-    values = random.uniform(*method.feature_range, (rows, 3, method.features_per_sensor))
+    working = random.integers(1, 2**sensors, rows)[:, None] & 2 ** np.arange(sensors) > 0
+    values = random.uniform(*method.feature_range, (rows, sensors, method.features_per_sensor))
     features = values.astype(method.wire_dtype).astype(np.float32) * working[..., None]
-    label = random.integers(0, 2, rows).astype(np.int8)
-    return Contribution(features, working, label, random.integers(method.min_count, 10**6, rows))
+    label, count = random.integers(0, 3, rows).astype(np.int8), random.integers(method.min_count, 10**6, rows)
+    names = tuple(random.choice(SENSORS, sensors, replace=False).tolist())
+    return Contribution(features, working, label, count, sensors=names)
 
 
 @st.composite
@@ -70,9 +81,9 @@ def test_a_request_comes_back_as_it_was_sent(request):
     assert decode_request(encode(request)) == request
 
 
-@given(st.sampled_from(list(METHODS.values())), st.integers(0, 20), st.integers(0, 99))
-def test_a_contribution_comes_back_as_it_was_sent(method, rows, seed):
-    sent = random_contribution(method, rows, seed)
+@given(st.sampled_from(list(METHODS.values())), st.integers(0, 20), st.integers(0, 99), st.integers(1, 8))
+def test_a_contribution_comes_back_as_it_was_sent(method, rows, seed, sensors):
+    sent = random_contribution(method, rows, seed, sensors)
     received = unpack_contribution(pack_contribution(sent, method), method)
     for name, column in vars(sent).items():
         np.testing.assert_array_equal(getattr(received, name), column, strict=True)
@@ -90,19 +101,22 @@ def test_any_bytes_are_a_request_or_a_refusal_that_can_be_sent_back(payload):
     try:
         request = decode_request(payload)
     except InputError as error:
-        receipt = Receipt("P1", digest(payload), DEFAULT.feature_set, 0, None, None, refusal=as_text(error))
+        receipt = Receipt(
+            "P1", digest(payload), DEFAULT.feature_set, 0, None, None, False, as_text(error), Participation()
+        )
         assert verify(sign(receipt, KEY), KEY.public_key())[0] == receipt
     else:
         assert decode_request(encode(request)) == request
 
 
+UPLOAD = pack_contribution(random_contribution(DEFAULT, 3), DEFAULT)
+
+
 @settings(max_examples=300)
-@given(damaged(pack_contribution(random_contribution(DEFAULT, 3), DEFAULT)))
-def test_a_damaged_contribution_is_refused_or_still_sound(data):
+@given(damaged(UPLOAD))
+def test_a_damaged_contribution_is_refused_or_still_the_same(data):
     with suppress(InputError):
-        received = unpack_contribution(data, DEFAULT)
-        assert np.isfinite(received.features).all()
-        assert pack_contribution(received, DEFAULT) == encode(messages.decode(data, messages.Vectors))
+        assert pack_contribution(unpack_contribution(data, DEFAULT), DEFAULT) == UPLOAD
 
 
 RELEASE = Release(7, "0123456789ab", hashlib.sha256(b"model").digest(), ("0123456789ab",), (bytes(8),))
@@ -123,7 +137,7 @@ def test_no_damage_to_a_release_goes_unnoticed(payload):
         ("features", np.nan, "not finite"),
         ("features", np.inf, "not finite"),
         ("features", DEFAULT.feature_range[1] * 2, "outside"),
-        ("label", -1, "neither freeze"),
+        ("label", -1, "unknown label"),
         ("count", DEFAULT.min_count - 1, "fewer than"),
         ("working", False, "no sensor"),
     ],
@@ -139,19 +153,24 @@ def test_an_impossible_vector_is_refused_with_its_reason(column, value, reason):
 @pytest.mark.parametrize(("name", "limit"), [("default", 16_000), ("paper", messages.MAX_MESSAGE_BYTES)])
 def test_the_largest_upload_fits_and_a_larger_one_is_refused(name, limit):
     method = METHODS[name]
-    largest = pack_contribution(random_contribution(method, method.max_vectors, sensors=4), method)
+    largest = pack_contribution(random_contribution(method, method.max_vectors, sensors=1), method)
     assert len(encode(Upload(2**53, largest))) <= limit
     assert len(unpack_contribution(largest, method)) == method.max_vectors
-    larger = random_contribution(method, method.max_vectors + 1, sensors=4)
+    larger = random_contribution(method, method.max_vectors + 1, sensors=1)
     with pytest.raises(InputError, match="the limit is"):
         unpack_contribution(pack_contribution(larger, method), method)
 
 
-def test_the_largest_release_fits():
-    model = bytes(MAX_MODEL_BYTES)
+def test_the_largest_release_fits_and_so_does_the_largest_model():
     kept, marks = RELEASE.kept * messages.MAX_KEPT, RELEASE.tombstones * messages.MAX_TOMBSTONES
-    release = Release(2**53, RELEASE.version, hashlib.sha256(model).digest(), kept, marks)
-    assert verify(sign(release, KEY, model), KEY.public_key())[0] == release
+    site = NamedModel("\N{HOSPITAL}" * messages.MAX_SITE_NAME, RELEASE.version, RELEASE.model_sha256)
+    release = Release(2**53, *("0" * 12, bytes(32), kept, marks), (site,) * messages.MAX_SITES, True, 2**53)
+    assert verify(sign(release, KEY), KEY.public_key())[0] == release
+    model = bytes(MAX_MODEL_BYTES)
+    assert (
+        verify(sign(Attachment(hashlib.sha256(model).digest()), KEY, model), KEY.public_key())[1].model
+        == model
+    )
 
 
 @pytest.mark.parametrize("opening", [b"", b"\x93\xa5hello", b"\x99\xa8withdraw\xc4\x10" + bytes(16)])

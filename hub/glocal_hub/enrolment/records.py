@@ -9,7 +9,7 @@ enrolment/revoked/NAME    an empty file: NAME is shut out for good
 
 import fcntl
 import os
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -27,7 +27,7 @@ HUB_NAME = "glocal.hub"
 """No gateway's name holds a dot, so none can be enrolled with the hub's rights."""
 
 
-class Site(msgspec.Struct, frozen=True, kw_only=True):
+class Setup(msgspec.Struct, frozen=True, kw_only=True):
     format: int = FORMAT
     broker: str
     own_broker: bool
@@ -40,7 +40,7 @@ class _Header(msgspec.Struct):
     format: int
 
 
-def site_path(state: Path) -> Path:
+def setup_path(state: Path) -> Path:
     return state / "enrolment" / "site.json"
 
 
@@ -54,27 +54,27 @@ def hub_bundle_path(state: Path) -> Path:
 
 def hub_broker(state: Path) -> Broker | None:
     """How the hub connects, or None if `init` has not been run."""
-    if not site_path(state).exists():
+    if not setup_path(state).exists():
         return None
-    read_site(state)
+    read_setup(state)
     if not hub_bundle_path(state).exists():
         raise StateError(f"{hub_bundle_path(state)} is missing. 'glocal-hub renew' writes it again.")
     return read_bundle(hub_bundle_path(state)).broker
 
 
-def read_site(state: Path) -> Site:
-    path = site_path(state)
+def read_setup(state: Path) -> Setup:
+    path = setup_path(state)
     if not path.exists():
         raise StateError(f"{state} is not set up for enrolment. Check --state, or run 'glocal-hub init'.")
     data = path.read_bytes()
     with _undamaged(path):
         if (found := msgspec.json.decode(data, type=_Header).format) <= FORMAT:
-            return msgspec.json.decode(data, type=Site)
+            return msgspec.json.decode(data, type=Setup)
     raise StateError(f"{path} has format {found}, newer than {FORMAT}. Upgrade Glocal.")
 
 
-def write_site(state: Path, site: Site) -> None:
-    write_atomically(site_path(state), msgspec.json.format(msgspec.json.encode(site)) + b"\n")
+def write_setup(state: Path, setup: Setup) -> None:
+    write_atomically(setup_path(state), msgspec.json.format(msgspec.json.encode(setup)) + b"\n")
 
 
 def read_authority(state: Path) -> Identity:
@@ -84,6 +84,12 @@ def read_authority(state: Path) -> Identity:
 
 def enrolled_names(state: Path) -> list[str]:
     return _names(state / "enrolment" / "issued")
+
+
+def enrolled_at(state: Path, but: Container[str]) -> dict[str, float]:
+    """When each name, but for those, was last given a bundle."""
+    folder = state / "enrolment" / "issued"
+    return {name: (folder / name).stat().st_mtime for name in _names(folder) if name not in but}
 
 
 def revoked_names(state: Path) -> list[str]:
@@ -111,7 +117,7 @@ def record_revocation(state: Path, name: str) -> None:
 
 
 def owner(state: Path) -> str:
-    return site_path(state).parent.owner()
+    return setup_path(state).parent.owner()
 
 
 @contextmanager

@@ -1,0 +1,162 @@
+"""Who needs attention: decided here once, for `status`, the fleet page and /metrics."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Final, NamedTuple
+
+from glocal_hub.devices import Device, is_behind
+
+START_S: Final = 60.0
+"""A live gateway has this long to find its sensors."""
+
+DETECTOR_START_S: Final = 5.0
+"""A new gateway's first report comes before its first model."""
+
+MODEL_SWAP_S: Final = 120.0
+"""A gateway has this long to fetch a new model and fit its wearer's correction."""
+
+
+class Kind(NamedTuple):
+    title: str
+    remedy: str
+    no_cue: bool = False
+    """Whether the wearer may be getting no cue at all."""
+
+
+KINDS: Final = {
+    "silent": Kind("Silent", "Check its power and its network.", no_cue=True),
+    "no_sensor": Kind("No sensor", "Charge, connect or replace the sensor.", no_cue=True),
+    "no_detector": Kind("No detector", "Label more recordings, or release a model.", no_cue=True),
+    "dead_sensor": Kind("Dead sensor", "Charge, connect or replace it."),
+    "wrong_scale": Kind("Wrong scale", "Set the sensor to send milli-g, with gravity."),
+    "unscored": Kind("Unscored", "Label recordings from that place, or move the sensor."),
+    "cannot_record": Kind("Cannot record", "Free space on its card, or replace the card."),
+    "low_battery": Kind("Low battery", "Charge it or change its battery."),
+    "damage": Kind("Damage", "Run `glocal-edge doctor` on it, and replace its card."),
+    "problem": Kind("Reports", "See `glocal-edge status` on it."),
+    "lost_packets": Kind("Lost packets", "Carry the gateway nearer to the sensor."),
+    "low_disk": Kind("Low disk", "Free space on its card."),
+    "old_software": Kind("Old software", "Upgrade Glocal on it."),
+    "old_model": Kind("Old model", "Run `glocal-edge doctor` on it."),
+    "refused": Kind("Refused", "Mend that. Its last good upload stays."),
+    "left_out": Kind("Left out", "Check its labels and sensors. To overrule: `glocal-hub trust {name}`."),
+    "never_connected": Kind("Never connected", "Start it with its bundle, or `glocal-hub revoke {name}`."),
+}
+"""Most urgent first."""
+
+_RANK: Final = {kind: rank for rank, kind in enumerate(KINDS)}
+
+
+class Finding(NamedTuple):
+    kind: str
+    since_utc: float
+    what: str
+
+    @property
+    def urgency(self) -> tuple[int, float]:
+        """Lower is more urgent."""
+        return _RANK[self.kind], self.since_utc
+
+
+@dataclass(frozen=True)
+class Known:
+    """What the hub knows of one gateway."""
+
+    enrolled_utc: float = 0.0
+    contact_utc: float | None = None
+    outdated_utc: float | None = None
+    device: Device | None = None
+    refusal: tuple[str, float] | None = None
+    suspect: tuple[str, float] | None = None
+    released: str | None = None
+    """The model that it should have."""
+
+
+@dataclass(frozen=True)
+class Clock:
+    now_utc: float
+    listened_utc: float
+    """Until when the hub could have heard a gateway. Its own absence is nobody's silence."""
+
+    silent_after_s: float
+    released_utc: float
+
+
+def activity(known: Known, clock: Clock) -> str:
+    """One of never connected, not started, silent, live and stopped."""
+    if known.contact_utc is None:
+        return "never connected"
+    if not (known.device and known.device.health.has_run_live):
+        return "not started"
+    if clock.listened_utc - known.contact_utc > clock.silent_after_s:
+        return "silent"
+    return "live" if known.device.health.live else "stopped"
+
+
+def findings(known: Known, clock: Clock) -> list[Finding]:
+    """Most urgent first."""
+    if known.contact_utc is None:
+        return [
+            Finding("never_connected", known.enrolled_utc, "It is enrolled, and the hub has never heard it.")
+        ]
+    found = [Finding(kind, *noted[::-1]) for kind, noted in _noted(known).items() if noted]
+    doing = activity(known, clock)
+    if doing == "silent":
+        found.append(Finding("silent", known.contact_utc, "It has run live, and no longer reports."))
+    if known.outdated_utc is not None:  # its last report is out of date too
+        what = "It runs an earlier release, so it sends no uploads and gets no models."
+        found.append(Finding("old_software", known.outdated_utc, what))
+    elif known.device:
+        found += _of_sensors(known.device, known.contact_utc)
+        found += _of_gateway(known.device, clock)
+        if doing in ("live", "stopped") and all(each.kind != "no_detector" for each in found):
+            found += _of_model(known.device, known.released, clock)
+    return sorted(found, key=lambda finding: finding.urgency)
+
+
+def _noted(known: Known) -> dict[str, tuple[str, float] | None]:
+    return {"refused": known.refusal, "left_out": known.suspect}
+
+
+def _of_sensors(device: Device, contact_utc: float) -> Iterator[Finding]:
+    faults, sensors = device.faults_utc, {sensor.name: sensor for sensor in device.health.sensors}
+    dead = {
+        name: utc for name, utc in faults.get("absent_sensor", {}).items() if contact_utc - utc >= START_S
+    }
+    dead |= faults.get("dead_sensor", {})
+    if (none_utc := faults.get("no_sensor", {}).get("")) is None:
+        for name, since_utc in dead.items():
+            what = "has stopped working" if name in device.worked_utc else "has given no signal"
+            yield Finding("dead_sensor", since_utc, f"{name} {what}.")
+    elif dead or contact_utc - none_utc >= START_S:
+        names = f" ({', '.join(dead)})" if dead else ""
+        yield Finding("no_sensor", none_utc, f"No sensor works{names}, so nobody is cued.")
+    for kind, words in (
+        ("wrong_scale", "{0.name} does not read gravity as 1 g, and is not used."),
+        ("unscored", "The detector has no model for {0.name}."),
+        ("low_battery", "The battery of {0.name} is at {0.battery_percent}%."),
+        ("lost_packets", "{0.lost_percent}% of the samples of {0.name} are lost."),
+    ):
+        for name, since_utc in faults.get(kind, {}).items():
+            yield Finding(kind, since_utc, words.format(sensors[name]))
+
+
+def _of_gateway(device: Device, clock: Clock) -> Iterator[Finding]:
+    health = device.health
+    for kind, what in {
+        "no_detector": "It has no model that it can trust, so nobody is cued.",
+        "cannot_record": "Its disk is full or read-only. It still detects.",
+        "damage": f"It has set aside damaged data ({health.damaged:,} parts).",
+        "problem": health.problem or "",
+        "low_disk": f"Its disk has {health.disk_free_mb:,} MB free.",
+    }.items():
+        since_utc = device.faults_utc.get(kind, {}).get("")
+        if since_utc is not None and (kind != "no_detector" or clock.now_utc - since_utc >= DETECTOR_START_S):
+            yield Finding(kind, since_utc, what)
+
+
+def _of_model(device: Device, released: str | None, clock: Clock) -> Iterator[Finding]:
+    since_utc = min(device.faults_utc.get("old_model", {}).values(), default=clock.released_utc)
+    if is_behind(device.health, released) and clock.listened_utc - since_utc >= MODEL_SWAP_S:
+        has = f"model {device.health.model}" if device.health.model else "no model from the hub"
+        yield Finding("old_model", since_utc, f"It has {has}, and not {released}.")

@@ -1,0 +1,82 @@
+"""What the hub remembers of a device: its last report, which faults that shows, and since when."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Final, Self
+
+import msgspec
+
+from glocal.wire.messages import Health, SensorHealth
+
+LOW_DISK_MB: Final = 200
+LOW_BATTERY_PERCENT: Final = 15
+MAX_LOST_PERCENT: Final = 5
+
+MISSED_FOR_S: Final = 7 * 86_400.0
+"""A sensor that has worked and is no longer reported counts as dead for this long, and then as taken off."""
+
+
+class Device(msgspec.Struct, frozen=True, array_like=True):
+    health: Health
+    worked_utc: dict[str, float] = {}
+    """When each sensor was last reported to work."""
+
+    faults_utc: dict[str, dict[str, float]] = {}
+    """When each fault was first reported, by its kind and then by its sensor or other subject."""
+
+    @classmethod
+    def from_bytes(cls, stored: bytes | None) -> Self | None:
+        with suppress(ValueError, TypeError):  # the next report replaces a damaged one
+            return msgspec.msgpack.decode(stored or b"", type=cls)
+        return None
+
+    def to_bytes(self) -> bytes:
+        return msgspec.msgpack.encode(self)
+
+
+def after_report(known: Device | None, health: Health, released: str | None, now_utc: float) -> Device:
+    """`released` is the model that this gateway should have."""
+    worked_utc = {
+        name: utc for name, utc in (known.worked_utc if known else {}).items() if now_utc - utc < MISSED_FOR_S
+    }
+    worked_utc |= {sensor.name: now_utc for sensor in health.sensors if sensor.state == "working"}
+    earlier = known.faults_utc if known else {}
+    faults_utc: dict[str, dict[str, float]] = {}
+    for kind, subject in _faults(health, worked_utc, released):
+        faults_utc.setdefault(kind, {})[subject] = earlier.get(kind, {}).get(subject, now_utc)
+    return Device(health, dict(sorted(worked_utc.items(), key=lambda item: item[1])[-32:]), faults_utc)
+
+
+def is_behind(health: Health, released: str | None) -> bool:
+    return bool(released) and health.model != released and not health.pinned and health.detector != "file"
+
+
+def _faults(health: Health, worked_utc: dict[str, float], released: str | None) -> Iterator[tuple[str, str]]:
+    present = {
+        "no_detector": health.has_run_live and health.detector == "none",
+        "no_sensor": health.live and all(sensor.state in ("waiting", "dead") for sensor in health.sensors),
+        "cannot_record": not health.can_record,
+        "damage": health.damaged > 0,
+        "problem": health.problem is not None,
+        "low_disk": health.has_run_live and health.disk_free_mb < LOW_DISK_MB,
+    }
+    yield from ((kind, "") for kind in present if present[kind])
+    if is_behind(health, released):
+        yield "old_model", health.model or ""  # a gateway that follows a busy hub starts afresh at each model
+    if health.live:
+        for sensor in health.sensors:
+            yield from ((kind, sensor.name) for kind in _sensor_faults(sensor, health))
+        unreported = worked_utc.keys() - {sensor.name for sensor in health.sensors}
+        yield from (("absent_sensor", name) for name in sorted(unreported))
+
+
+def _sensor_faults(sensor: SensorHealth, health: Health) -> Iterator[str]:
+    present = {
+        "absent_sensor": sensor.state == "waiting",
+        "dead_sensor": sensor.state == "dead",
+        "wrong_scale": sensor.state == "wrong_scale",
+        "unscored": not sensor.scored and health.detector != "none",
+        "low_battery": sensor.battery_percent is not None and sensor.battery_percent <= LOW_BATTERY_PERCENT,
+        "lost_packets": sensor.state == "working" and (sensor.lost_percent or 0) > MAX_LOST_PERCENT,
+    }
+    return (kind for kind in present if present[kind])
