@@ -11,7 +11,8 @@ from matplotlib.ticker import EngFormatter, NullLocator, PercentFormatter
 
 from glocal.arrays import Bools, Floats
 from glocal.programs.console import printable
-from glocal.reports.style import BLUE, GREEN, IDLE, INK, NARROW_IN, ORANGE, PURPLE, SOFT, VERMILION, styled
+from glocal.reports.palette import BLUE, GREEN, IDLE, INK, ORANGE, PURPLE, SOFT, VERMILION
+from glocal.reports.style import NARROW_IN, styled
 from glocal_sim.evaluation.agreement import Agreement
 from glocal_sim.evaluation.grid import Grid
 from glocal_sim.evaluation.results import Result

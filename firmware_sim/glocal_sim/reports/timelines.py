@@ -8,7 +8,7 @@ import numpy as np
 from glocal.arrays import Ints
 from glocal.features.windows import HOP_S
 from glocal.reports.envelope import Envelope, best_signal
-from glocal.reports.style import GREEN, INK, PURPLE
+from glocal.reports.palette import GREEN, INK, PURPLE
 from glocal.reports.timeline import Band, TimeAxis, Timeline, elapsed
 from glocal.signals.samples import FREEZE, Samples
 from glocal.signals.spans import Spans, spans_of

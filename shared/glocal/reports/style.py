@@ -11,18 +11,15 @@ import matplotlib.style
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
-# Okabe and Ito's palette, which colour-blind readers can tell apart. No plot relies on colour alone.
-BLUE: Final = "#0072b2"
-VERMILION: Final = "#d55e00"
-GREEN: Final = "#009e73"
-ORANGE: Final = "#e69f00"
-PURPLE: Final = "#cc79a7"
-SKY: Final = "#56b4e9"
-
-INK: Final = "#17232e"
-SOFT: Final = "#5a6a78"
-IDLE: Final = "#b9c3cc"
-LINE: Final = "#e1e6eb"
+from glocal.reports.palette import BLUE as BLUE
+from glocal.reports.palette import GREEN as GREEN
+from glocal.reports.palette import IDLE as IDLE
+from glocal.reports.palette import INK as INK
+from glocal.reports.palette import LINE, SOFT
+from glocal.reports.palette import ORANGE as ORANGE
+from glocal.reports.palette import PURPLE as PURPLE
+from glocal.reports.palette import SKY as SKY
+from glocal.reports.palette import VERMILION as VERMILION
 
 WIDTH_IN: Final = 9.0
 

@@ -9,7 +9,7 @@ import numpy as np
 from glocal.arrays import Floats
 from glocal.features.windows import HOP_S
 from glocal.reports.envelope import Envelope
-from glocal.reports.style import BLUE, IDLE, INK, LINE, SOFT, VERMILION
+from glocal.reports.palette import BLUE, IDLE, INK, LINE, SOFT, VERMILION
 from glocal.signals.samples import RATE_HZ
 from glocal.signals.spans import NO_SPANS, Spans, clipped, joined
 
