@@ -1,13 +1,15 @@
 """Gateways driven through their real commands, on synthetic wearers."""
 
 import json
+import sqlite3
 import subprocess
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
 import numpy as np
+import pytest
 from click.testing import CliRunner
 
 from glocal.methods import DEFAULT
@@ -48,6 +50,30 @@ def edge(*arguments, status=0):
     return result
 
 
+def flip(state, table, where, column="data", place=0.5):
+    """Flip one bit of a stored value, as a failing card would."""
+    with closing(sqlite3.connect(state / "gateway.db", isolation_level=None)) as connection:
+        for number, value in connection.execute(
+            f"SELECT rowid, {column} FROM {table} WHERE {where}"
+        ).fetchall():
+            data = bytearray(value)
+            data[int(place * len(data))] ^= 4
+            connection.execute(f"UPDATE {table} SET {column} = ? WHERE rowid = ?", (bytes(data), number))
+
+
+def with_own_mounts(script, *arguments):
+    """The command line of a shell script that can mount what it likes, unseen by any other process."""
+    if not _can_mount():
+        pytest.skip("needs unshare(1) and unprivileged user namespaces")
+    return ["unshare", "--map-root-user", "--mount", "sh", "-ec", script, *map(str, arguments)]
+
+
+@cache
+def _can_mount():
+    probe = "unshare --map-root-user --mount mount -t tmpfs tmpfs /tmp"
+    return subprocess.run(probe, shell=True, capture_output=True).returncode == 0
+
+
 @dataclass(frozen=True)
 class Gateway:
     state: Path
@@ -57,6 +83,14 @@ class Gateway:
 
     def json(self, *arguments, status=0):
         return json.loads(self(*arguments, "--json", status=status).stdout)
+
+    def read_only(self, *arguments, lines=b"", status=0):
+        """Run a command to which the state folder's file system is read-only."""
+        mounted = with_own_mounts('mount --bind -o ro "$0" "$0"; exec "$@"', self.state)
+        command = [*mounted, *glocal_command("edge", *arguments, "--state", self.state)]
+        done = subprocess.run(command, input=lines.decode(), capture_output=True, text=True, timeout=120)
+        assert done.returncode == status, done.stderr
+        return done
 
     def status(self):
         return self.json("status")

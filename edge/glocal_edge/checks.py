@@ -4,30 +4,27 @@ import stat
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import compress
 from typing import Literal, TypeAlias
 
-from glocal.arrays import Bools
 from glocal.errors import GlocalError
-from glocal.features.stream import FeatureStream
-from glocal.features.windows import HOPS_PER_WINDOW, WINDOW_S
-from glocal.methods import DEFAULT
-from glocal.signals.sensors import V1_SENSORS
+from glocal.programs.database import Database, UnwritableError, is_served
 from glocal_edge.clock import is_synchronised, utc_text
 from glocal_edge.config import Config
 from glocal_edge.hub_link import round_trip
-from glocal_edge.inputs import InputHealth, open_input
+from glocal_edge.inputs.checks import judge, listen
+from glocal_edge.outputs.pins import check_pins, describe_pins
 from glocal_edge.service.heartbeat import read_heartbeat
 from glocal_edge.store.capacity import MB, read_capacity
+from glocal_edge.store.damage import RECENT_S, describe_damage, list_damage
 from glocal_edge.store.exchange import read_exchange
 from glocal_edge.store.folder import DATABASE, free_bytes, open_store
-from glocal_edge.store.models import active_choice
+from glocal_edge.store.models import active_choice, has_damaged_model
+from glocal_edge.store.recordings import check_recordings
 from glocal_edge.store.wearer import require_present
-from glocal_edge.summary import describe_model, summarise_model
+from glocal_edge.summary import describe_model, describe_outdated, describe_unscored, summarise_learning
 
-LISTEN_S = 10.0
 MIN_FREE_MB = 50
-MAX_GARBLED_SHARE = 0.05
+DAMAGE_FAILS_S = 86_400
 
 Verdict: TypeAlias = Literal["ok", "skipped", "warning", "failed"]
 Finding: TypeAlias = tuple[Verdict, str]
@@ -43,6 +40,8 @@ class Check:
 def run_checks(config: Config) -> Iterator[Check]:
     working: list[str] = []
     yield _checked("sensor", lambda: _sensor(config, working))
+    if config.pins:
+        yield _checked("pins", lambda: _pins(config))
     yield (state := _checked("state", lambda: _state(config)))
     yield _checked("clock", _clock)
     if state.verdict == "failed" and not (config.folder / DATABASE).exists():
@@ -65,31 +64,19 @@ def _sensor(config: Config, working: list[str]) -> Finding:
     """Also fills in the sensors that work."""
     if service := read_heartbeat(config.folder):
         health, found = service.input, service.working
-    elif config.input.source == "-":
+    elif is_served(config.folder):
+        return "skipped", "The service holds the sensor, and has not reported on it. Look at its log."
+    elif config.input.source in ("-", ("-",)):
         return "skipped", "The input is stdin. Give --input to check a device."
     else:
-        health, found = _listen(config)
+        health, found = listen(config.input)
     working += found
-    if health.problem or not health.rate_hz:
-        return "failed", health.problem or f"Too few samples came from {health.source}. Check the sensor."
-    if faulty := [sensor for sensor in health.sensors if sensor not in working]:
-        return "failed", (
-            f"No sound signal from: {', '.join(faulty)}. Such a sensor is flat, stuck or has gaps, or began "
-            f"under {WINDOW_S:g} s ago. Check its wiring and its unit."
-        )
-    if health.garbled > MAX_GARBLED_SHARE * health.lines:
-        return "failed", f"{health.garbled:,} lines were garbled. Check the cable and input.baud."
-    return "ok", f"{', '.join(working)} at {health.rate_hz:.0f} Hz from {health.source}."
+    return judge(health, found)
 
 
-def _listen(config: Config) -> tuple[InputHealth, tuple[str, ...]]:
-    """Until a window and a half of signal has come, or it is clear that it will not."""
-    stream, deadline_s = FeatureStream(DEFAULT), time.monotonic() + LISTEN_S
-    working: list[Bools] = []
-    with open_input(config.input) as sensor:
-        while len(working) < 1.5 * HOPS_PER_WINDOW and time.monotonic() < deadline_s:
-            working.extend(stream.push(sensor.read(0.5)).working)
-        return sensor.health(), tuple(compress(V1_SENSORS, working[-1])) if working else ()
+def _pins(config: Config) -> Finding:
+    """A running service holds them, which it could not if they did not work."""
+    return "ok", (describe_pins if is_served(config.folder) else check_pins)(config.pins)
 
 
 def _state(config: Config) -> Finding:
@@ -97,24 +84,57 @@ def _state(config: Config) -> Finding:
     if not (folder / DATABASE).exists():
         return "failed", f"{folder} holds no gateway yet. Check --state; `run` or `learn` makes one."
     with open_store(folder) as db:
-        if (damage := db.value("PRAGMA quick_check(1)")) != "ok":
-            return "failed", f"{db.path} is damaged ({damage.splitlines()[-1]}). Restore it from a backup."
+        findings = [*_damage(db), *_room(db)]
+    # A failing disk can show in several ways at once.
+    verdict = min((verdict for verdict, _ in findings), key=("failed", "warning", "ok").index)
+    return verdict, " ".join(detail for own, detail in findings if own != "ok" or verdict == "ok")
+
+
+def _damage(db: Database) -> Iterator[Finding]:
+    with db.transaction(write=False):
+        fault = db.value("PRAGMA integrity_check(1)")
+    if fault != "ok":
+        yield "failed", f"{db.path} is damaged ({fault.splitlines()[-1]}). Restore it from a backup."
+    # A disk that takes no writes could not note what this reading found.
+    noted = {damage.place: damage for damage in [*check_recordings(db), *list_damage(db)]}
+    recent = [damage for damage in noted.values() if damage.age_s < RECENT_S]
+    if recent:
+        # A model is mended, but a minute of the wearer's data is lost.
+        lost = any(damage.part != "models" and damage.age_s < DAMAGE_FAILS_S for damage in recent)
+        yield (
+            "failed" if lost else "warning",
+            (
+                f"Damaged and set aside: {describe_damage(recent)}. The rest is in use. The disk may be "
+                "failing: copy the folder to a new one. Learning a file again restores it."
+            ),
+        )
+    elif noted:
+        yield "ok", f"No new damage in a week; earlier: {describe_damage(list(noted.values()))}."
+    else:
+        yield "ok", "Sound in every block."
+
+
+def _room(db: Database) -> Iterator[Finding]:
+    folder = db.path.parent
+    try:
         with db.transaction():  # proves that it can be written
             require_present(db)
-        capacity = read_capacity(db)
+    except UnwritableError as error:
+        yield "failed", f"Cannot record: {error}"
+        return
     service = read_heartbeat(folder)
     if problem := service and (service.problems.get("store") or service.problems.get("training")):
-        return "failed", problem
-    if (folder / DATABASE).stat().st_mode & (
-        stat.S_IRWXG | stat.S_IRWXO
-    ) and folder.stat().st_mode & stat.S_IXOTH:
-        return "failed", f"Other users can read the wearer's data. Run chmod 700 on {folder}."
-    if (free_mb := free_bytes(folder) / MB) < MIN_FREE_MB:
-        return "failed", f"The disk has {free_mb:.0f} MB left, and recording stops near 0. Free some space."
+        yield "failed", problem
+    if db.path.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO) and folder.stat().st_mode & stat.S_IXOTH:
+        yield "failed", f"Other users can read the wearer's data. Run chmod 700 on {folder}."
+    capacity, free_mb = read_capacity(db), free_bytes(folder) / MB
     used = f"{capacity.used_bytes / MB:,.1f} of {capacity.cap_bytes / MB:,.0f} MB used"
-    if capacity.cap_bytes - capacity.used_bytes > free_mb * MB:
-        return "warning", f"{used}, but the disk has only {free_mb:,.0f} MB left. Lower max_store_mb."
-    return "ok", f"Sound, {used}."
+    if free_mb < MIN_FREE_MB:
+        yield "failed", f"The disk has {free_mb:.0f} MB left, and recording stops near 0. Free some space."
+    elif capacity.cap_bytes - capacity.used_bytes > free_mb * MB:
+        yield "warning", f"{used}, but the disk has only {free_mb:,.0f} MB left. Lower max_store_mb."
+    else:
+        yield "ok", f"{used}."
 
 
 def _clock() -> Finding:
@@ -142,15 +162,19 @@ def _broker(config: Config) -> Finding:
 
 def _model(config: Config, working: list[str]) -> Finding:
     with open_store(config.folder) as db:
-        model, summary = active_choice(db).model, summarise_model(db)
-    if model is None:
-        return (
-            "failed",
-            "There is none, so nothing is detected. Run `glocal-edge learn`, or connect to a hub.",
+        model, learning = active_choice(db).model, summarise_learning(db, tuple(working))
+        damaged = any(damage.part == "models" for damage in list_damage(db, RECENT_S)) or has_damaged_model(
+            db
         )
-    if working and set(working).isdisjoint(model.info.sensors):
+    note = "A stored model was damaged, and is not used. " if damaged else ""
+    if model is None or learning.model is None:
+        remedy = learning.shortfall or "Run `glocal-edge learn`, or `run` with a hub or --model."
+        return "failed", f"{note}There is none, so nothing is detected. {remedy}"
+    if working and set(working) <= set(learning.unscored):
         return "failed", (
             f"It needs a sensor on the {' or '.join(model.info.sensors)}, and only these work: "
             f"{', '.join(working)}. Move the sensor, or learn from recordings of it."
         )
-    return "ok", f"{describe_model(summary)}."
+    doubts = [f" Unscored: {describe_unscored(learning.unscored)}."] if learning.unscored else []
+    doubts += [f" {describe_outdated(learning.model)}"] if learning.model.outdated else []
+    return "warning" if note or doubts else "ok", f"{note}{describe_model(learning.model)}.{''.join(doubts)}"

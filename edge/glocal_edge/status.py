@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 from glocal.programs.console import table
-from glocal.programs.database import Database
+from glocal.programs.database import Database, is_served
 from glocal_edge.clock import utc_text
 from glocal_edge.service.heartbeat import Heartbeat, read_heartbeat
 from glocal_edge.store.capacity import MB, Capacity, read_capacity
+from glocal_edge.store.damage import Damage, describe_damage, list_damage
 from glocal_edge.store.exchange import read_exchange
 from glocal_edge.store.folder import free_bytes
 from glocal_edge.store.recordings import Mark, StoredRecording, list_marks, list_recordings
@@ -32,13 +33,18 @@ class Status(Learning):
     recordings: list[StoredRecording]
     marks: list[Mark]
     service: Heartbeat | None
+    served: bool
+    damage: list[Damage]
+    unwritable: str | None
+    """Why nothing can be recorded, if that is so."""
 
 
 def read_status(db: Database) -> Status:
     with db.transaction(write=False):
         wearer, exchange = read_wearer(db), read_exchange(db)
+        service = read_heartbeat(db.path.parent)
         return Status(
-            **vars(summarise_learning(db)),
+            **vars(summarise_learning(db, service.working if service else ())),
             name=exchange.name,
             method=wearer.method_name,
             sensitivity=wearer.sensitivity,
@@ -49,12 +55,15 @@ def read_status(db: Database) -> Status:
             episodes=db.value("SELECT count(*) FROM episodes"),
             recordings=list_recordings(db),
             marks=list_marks(db),
-            service=read_heartbeat(db.path.parent),
+            service=service,
+            served=is_served(db.path.parent),
+            damage=list_damage(db),
+            unwritable=db.unwritable,
         )
 
 
 def describe_status(status: Status) -> str:
-    rows = [("Gateway", status.name or "has never used a hub"), *_service_rows(status.service)]
+    rows = [("Gateway", status.name or "has never used a hub"), *_service_rows(status)]
     if status.forgotten or status.withdrawn:
         rows.append(("Withdrawal", _withdrawal(status)))
     if status.forgotten:
@@ -68,6 +77,10 @@ def describe_status(status: Status) -> str:
         ("Store", f"{store.used_bytes / MB:,.1f} of {store.cap_bytes / MB:,.0f} MB"),
         ("", f"unlabelled samples last for about {duration(lasts_s)} of recording"),
     ]
+    if status.damage:
+        rows.append(("Damaged", f"set aside: {describe_damage(status.damage)}. Run `glocal-edge doctor`."))
+    if status.unwritable:
+        rows.append(("Problem", f"Cannot record: {status.unwritable}"))
     sections = [table(rows)]
     if status.recordings:
         header = ("Recording", "name", "began", "from", "stored", "labelled")
@@ -82,16 +95,21 @@ def describe_marks(marks: list[Mark]) -> str:
     return table([("Mark", "recording", "time_s", "pressed"), *rows])
 
 
-def _service_rows(service: Heartbeat | None) -> list[tuple[str, str]]:
+def _service_rows(status: Status) -> list[tuple[str, str]]:
+    service = status.service
     if service is None:
-        return [("Service", "not running")]
+        return [("Service", "running, and has not reported" if status.served else "not running")]
     hub = "connected" if service.connected else "not connected"
     training = ", training" if service.training else ""
+    sensors = [
+        ("", f"{each.sensor} {each.describe()}. {each.advice() or ''}") for each in service.input.by_sensor
+    ]
     return [
         ("Service", f"running as process {service.pid}, {service.decisions:,} decisions{training}"),
-        ("Sensors", service.input.problem or f"{', '.join(service.working) or 'none'} working"),
+        ("Sensors", f"{', '.join(service.working) or 'none'} working"),
+        *sensors,
         ("Hub", hub if service.linked else "none configured"),
-        *(("Problem", problem) for problem in service.problems.values()),
+        *(("Problem", problem) for problem in (service.input.problem, *service.problems.values()) if problem),
     ]
 
 

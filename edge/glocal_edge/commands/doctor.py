@@ -14,7 +14,7 @@ from glocal_edge.config import LINK_FLAGS, Config, config_options
 @config_options("input", *LINK_FLAGS)
 @json_option
 def command(config: Config, as_json: bool) -> None:
-    """Check the sensor, the state folder, the clock, a round trip to the hub, and the model.
+    """Check the sensors, the pins, every stored block, the clock, a round trip to the hub, and the model.
 
     Beside the service it asks the service, and takes neither its sensor nor its broker session. Exits with
     1 if a check fails.

@@ -57,8 +57,8 @@ def write_heartbeat(folder: Path, heartbeat: Heartbeat) -> None:
 
 
 def read_heartbeat(folder: Path) -> Heartbeat | None:
-    """None if no service is ready on the folder."""
-    if not is_served(folder):
+    """None if no service is ready on the folder, or a read-only disk keeps it from reporting."""
+    if not is_served(folder) or os.statvfs(folder).f_flag & os.ST_RDONLY:
         return None
     try:
         with (folder / HEARTBEAT).open("rb") as file:

@@ -38,7 +38,7 @@ def serve(config: Config) -> None:
 
         link = read_link(config)
 
-    file = read_model_file(getattr(config, "model", None))
+    file = read_model_file(config.model)
 
     with ExitStack() as stack:
         stack.enter_context(service_lock(folder))

@@ -3,7 +3,7 @@
 import logging
 import time
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import astuple, dataclass
 from typing import Final, Literal, TypeAlias, TypeVar
@@ -19,6 +19,8 @@ log = logging.getLogger(__name__)
 RECENT_S: Final = 7 * 86_400
 """For this long, damage counts as a sign that the disk is failing."""
 
+LISTED: Final = 3
+
 Part: TypeAlias = Literal["blocks", "traces", "models"]
 T = TypeVar("T")
 
@@ -33,6 +35,14 @@ class Damage:
 
     found_utc: float
 
+    @property
+    def place(self) -> tuple[object, ...]:
+        return self.part, self.recording, self.start_s
+
+    @property
+    def age_s(self) -> float:
+        return time.time() - self.found_utc
+
     def __str__(self) -> str:
         if self.part == "models":
             return "a stored model"
@@ -44,6 +54,11 @@ def list_damage(db: Database, within_s: float = np.inf) -> list[Damage]:
     """What has been found, in that order."""
     rows = db.rows("SELECT * FROM damage WHERE found_utc > ? ORDER BY rowid", time.time() - within_s)
     return [Damage(*row) for row in rows]
+
+
+def describe_damage(damage: Sequence[Damage]) -> str:
+    more = f", and {len(damage) - LISTED} more" if len(damage) > LISTED else ""
+    return "; ".join(map(str, damage[-LISTED:])) + more
 
 
 def note_damage(db: Database, damage: Damage) -> None:
@@ -81,8 +96,7 @@ def checked_blocks(
 
 
 def _set_aside(db: Database, damage: Damage) -> Damage:
-    key = (damage.part, damage.recording, damage.start_s)
-    if not db.value("SELECT 1 FROM damage WHERE (part, recording, start_s) = (?, ?, ?)", *key):
+    if not db.value("SELECT 1 FROM damage WHERE (part, recording, start_s) = (?, ?, ?)", *damage.place):
         log.warning("The disk has damaged %s, which are set aside. Run `glocal-edge doctor`.", damage)
         with suppress(StateError), db.another() as writer:
             note_damage(writer, damage)

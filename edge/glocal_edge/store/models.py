@@ -7,9 +7,10 @@ a copy of the one to detect with. `spare` is a second copy, so that even a pin o
 import logging
 import time
 import zlib
-from collections.abc import Mapping, Set
+from collections.abc import Mapping, Sequence, Set
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Self, TypeAlias, cast
+from typing import Any, Literal, Self, TypeAlias
 
 import msgspec
 
@@ -17,7 +18,7 @@ from glocal.errors import InputError, StateError
 from glocal.models.correction import Correction
 from glocal.models.kernel import Model
 from glocal.models.scorer import ModelInfo, Scorer
-from glocal.programs.database import Database, UnwritableError
+from glocal.programs.database import DamagedError, Database, UnwritableError
 from glocal.signals.sensors import Sensors
 from glocal_edge.store.damage import Damage, note_damage
 from glocal_edge.store.decisions import worn_sensors
@@ -83,7 +84,7 @@ def _load(kind: Kind, data: bytes) -> Scorer:
 
 def read_model(db: Database, role: Role) -> StoredModel | None:
     """None also if it is damaged."""
-    return _read_models(db)[0].get(role)
+    return _checked_model(db, role)
 
 
 def write_model(db: Database, role: Role, model: StoredModel | None) -> None:
@@ -91,14 +92,11 @@ def write_model(db: Database, role: Role, model: StoredModel | None) -> None:
         if model is None:
             db.rows("DELETE FROM models WHERE role = ?", place)
         elif model != read_model(db, place):
-            values = (
-                place,
-                model.kind,
-                msgspec.json.encode(model.info).decode(),
-                model.correction,
-                model.data,
+            values = (model.kind.encode(), msgspec.json.encode(model.info), model.correction, model.data)
+            db.rows(
+                "REPLACE INTO models VALUES (?, CAST(? AS TEXT), CAST(? AS TEXT), ?, ?, ?)",
+                *(place, *values, _checksum(place, values)),
             )
-            db.rows("INSERT OR REPLACE INTO models VALUES (?, ?, ?, ?, ?, ?)", *values, _checksum(values))
 
 
 def given_model(db: Database) -> StoredModel | None:
@@ -160,14 +158,18 @@ def recall(db: Database, kept: Set[str]) -> None:
     _write_only(db, left)
 
 
+def has_damaged_model(db: Database) -> bool:
+    return bool(_read_models(db)[1])
+
+
 def repair_models(db: Database) -> bool:
     """Drop any model that the disk has damaged, and return whether one was dropped."""
-    if not _read_models(db)[1]:
+    if not has_damaged_model(db):
         return False
     try:
         with db.transaction():
             keep_sound_models(db, *_read_models(db))
-    except UnwritableError:
+    except (DamagedError, UnwritableError):
         log.warning(_DAMAGED)  # readers pass it over all the same
         return False
     return True
@@ -237,19 +239,27 @@ def _best(db: Database, models: Mapping[Role, StoredModel]) -> StoredModel | Non
 
 def _read_models(db: Database) -> tuple[dict[Role, StoredModel], set[str]]:
     """The sound ones, and the roles of the damaged."""
-    # As bytes, since damaged text may not be UTF-8.
-    columns = ", ".join(f"CAST({name} AS BLOB)" for name in ("role", "kind", "info", "correction", "data"))
     models: dict[Any, StoredModel] = {}
     damaged = set()
-    for *names, correction, data, checksum in db.rows(f"SELECT {columns}, checksum FROM models"):
-        role, kind, info = ((name or b"").decode(errors="replace") for name in names)
-        if checksum == _checksum((role, kind, info, correction, data)):
-            models[role] = StoredModel(
-                cast(Kind, kind), msgspec.json.decode(info, type=ModelInfo), correction, data
-            )
-        else:
-            damaged.add(role)
+    with db.transaction(write=False):
+        for (role,) in db.rows("SELECT CAST(role AS BLOB) FROM models"):
+            name = role.decode(errors="replace")
+            if model := _checked_model(db, name):
+                models[name] = model
+            else:
+                damaged.add(name)
     return models, damaged
+
+
+def _checked_model(db: Database, role: str) -> StoredModel | None:
+    # As bytes, since damaged text may not be UTF-8.
+    columns = ", ".join(f"CAST({name} AS BLOB)" for name in ("kind", "info", "correction", "data"))
+    with suppress(DamagedError):
+        for *values, checksum in db.rows(f"SELECT {columns}, checksum FROM models WHERE role = ?", role):
+            if checksum == _checksum(role, values):
+                kind, info, correction, data = values
+                return StoredModel(kind.decode(), msgspec.json.decode(info, type=ModelInfo), correction, data)
+    return None
 
 
 def _write_only(db: Database, models: Mapping[Role, StoredModel]) -> None:
@@ -259,5 +269,5 @@ def _write_only(db: Database, models: Mapping[Role, StoredModel]) -> None:
         write_model(db, role, model)
 
 
-def _checksum(values: tuple[object, ...]) -> int:
-    return zlib.crc32(msgspec.msgpack.encode(values))
+def _checksum(role: str, values: Sequence[bytes | None]) -> int:
+    return zlib.crc32(msgspec.msgpack.encode((role, values)))

@@ -1,6 +1,6 @@
 """Samples and sync marks, by recording and time."""
 
-from collections.abc import Iterator, Set
+from collections.abc import Callable, Iterator, Set
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,7 +9,8 @@ from glocal.programs.database import Database
 from glocal.recordings.intervals import Intervals
 from glocal.signals.samples import Samples
 from glocal_edge.store.blocks import TOLERANCE_S, Block, unpack
-from glocal_edge.store.damage import sound_blocks
+from glocal_edge.store.damage import Damage, Part, checked_blocks, sound_blocks
+from glocal_edge.store.decisions import unpack_trace
 from glocal_edge.store.labels import add_labels, read_intervals
 
 
@@ -108,6 +109,18 @@ def read_samples(
     intervals = read_intervals(db, recording)
     for samples in sound_blocks(db, "blocks", unpack, recording, start_s + TOLERANCE_S, end_s):
         yield replace(samples, label=intervals.label_at(samples.time_s + TOLERANCE_S))
+
+
+def check_recordings(db: Database) -> list[Damage]:
+    """Read every stored block of samples and of decisions, and set aside those that are damaged."""
+    readers: dict[Part, Callable[[Block], object]] = {"blocks": unpack, "traces": unpack_trace}
+    return [
+        found
+        for (recording,) in db.rows("SELECT id FROM recordings")
+        for table, reader in readers.items()
+        for found in checked_blocks(db, table, reader, recording, -np.inf, np.inf)
+        if isinstance(found, Damage)
+    ]
 
 
 def add_mark(db: Database, recording: int, time_s: float, utc: float) -> None:

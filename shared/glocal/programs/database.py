@@ -213,6 +213,7 @@ class Database:
             self._execute("PRAGMA foreign_keys = ON")
 
     def _open_to_read(self, reason: str) -> None:
+        self.close()  # the last connection takes the log with it
         # sqlite.org/wal.html#readonly: with no log the file alone is complete; with one it is read as well.
         log = _beside(self.path, "wal")
         logged = log.exists() and (log.stat().st_size > 0 or _beside(self.path, "shm").exists())
