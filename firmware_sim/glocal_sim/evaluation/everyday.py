@@ -15,8 +15,8 @@ from glocal.errors import InputError
 from glocal.features.windows import HOP_S
 from glocal.models.scorer import Scorer
 from glocal.recordings import ReadOptions, Recording, find_recordings
+from glocal.recordings.sheets import decimal, key, read_sheet
 from glocal.recordings.source import Source
-from glocal.recordings.text.sheets import decimal, key, read_sheet, read_text
 from glocal.signals.samples import FREEZE
 from glocal_sim.evaluation.cohort import Session
 from glocal_sim.evaluation.measures import Measures
@@ -93,8 +93,8 @@ def _rows_by_activity(session: Session, activities: Activities) -> dict[str, Boo
 
 
 def _read_activities(source: Source, recordings: Sequence[Recording]) -> Activities:
-    sheet = read_sheet(source, read_text(source), lambda keys: set(ACTIVITY_COLUMNS) <= set(keys))
-    if not sheet:
+    sheet = read_sheet(source, lambda cells: set(ACTIVITY_COLUMNS) <= set(map(key, cells)))
+    if sheet.header is None:
         raise InputError(
             f"{source} lacks the header file,start_s,end_s,activity. Add it, or rename the file."
         )
@@ -103,9 +103,9 @@ def _read_activities(source: Source, recordings: Sequence[Recording]) -> Activit
         parts = Path(recording.file).parts
         for first in range(len(parts)):
             files[parts[first:]].add(recording.file)
-    places = [list(map(key, sheet[0].cells)).index(column) for column in ACTIVITY_COLUMNS]
+    places = [list(map(key, sheet.header.cells)).index(column) for column in ACTIVITY_COLUMNS]
     activities = defaultdict(list)
-    for row in sheet[1:]:
+    for row in sheet.rows:
         file, start, end, activity = (row.cells[place] for place in places)
         start_s, end_s = decimal(start), decimal(end)
         if start_s is None or end_s is None or end_s < start_s:

@@ -1,6 +1,7 @@
 """What a report says of where its recordings came from."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from itertools import takewhile
 from pathlib import PurePath
 
@@ -10,16 +11,19 @@ from glocal_sim.daphnet import CREDIT
 
 def is_synthetic(recordings: Iterable[Recording]) -> bool:
     """A file has no way to say so but its name."""
-    return any("synthetic" in f"{one.name} {one.patient}".lower() for one in recordings)
+    return any("synthetic" in f"{PurePath(one.file).name} {one.patient}".lower() for one in recordings)
 
 
 def credit_for(recordings: Iterable[Recording]) -> str | None:
     return CREDIT if any(track.format == "Daphnet" for one in recordings for track in one.tracks) else None
 
 
-def short_names(files: Iterable[str]) -> dict[str, str]:
-    """Each path without the folders that all of them share."""
-    paths = {file: PurePath(file) for file in files}
-    folders = zip(*(path.parts[:-1] for path in paths.values()), strict=False)
+def titles(files: Mapping[str, str]) -> dict[str, str]:
+    """From each recording's name and file to its title: the path, without the folders that all share."""
+    folders = zip(*(PurePath(file).parts[:-1] for file in files.values()), strict=False)
     shared = sum(1 for _ in takewhile(lambda names: len(set(names)) == 1, folders))
-    return {file: str(PurePath(*path.parts[shared:])) for file, path in paths.items()}
+    uses = Counter(files.values())
+    return {
+        name: str(PurePath(*PurePath(file).parts[shared:])) + f": {name}" * (uses[file] > 1)
+        for name, file in files.items()
+    }

@@ -21,7 +21,7 @@ from glocal_sim.evaluation.agreement import Agreement
 from glocal_sim.evaluation.everyday import EverydayResult
 from glocal_sim.evaluation.measures import measure_cue
 from glocal_sim.evaluation.results import Result
-from glocal_sim.reports.origin import credit_for, is_synthetic, short_names
+from glocal_sim.reports.origin import credit_for, is_synthetic, titles
 from glocal_sim.reports.plots import draw_agreement, draw_bytes, draw_methods
 from glocal_sim.reports.timelines import Mistake, list_mistakes, session_timeline
 
@@ -92,7 +92,7 @@ def _page(study: Study, mistakes: Mapping[str, Sequence[Mistake]]) -> bytes:
         "max_mistakes": MAX_MISTAKES,
     }
     if main:
-        names = short_names(session.file for session in main.sessions)
+        names = titles({session.name: session.file for session in main.sessions})
         context |= {
             "details": [
                 (result, tables.details(result), tables.agreement_tables(result, study.raters))
@@ -101,7 +101,7 @@ def _page(study: Study, mistakes: Mapping[str, Sequence[Mistake]]) -> bytes:
             ],
             "in_use": tables.setting_name(main, main.sensitivity),
             "bland_altman": draw_agreement(main.mean.agreement, study.raters),
-            "mistakes": _mistake_rows(mistakes.values(), names),
+            "mistakes": _mistake_rows(mistakes, names),
             "timelines": _timelines(study, main, mistakes, names),
         }
     return render("glocal_sim.reports", "study.html", context)
@@ -112,10 +112,10 @@ def _comparison(results: Sequence[Result]) -> tuple[str, tables.Rows, dict[str, 
     return results[0].protocol, rows, draw_methods(results) if results[0].mean.pooled["episodes"] else {}
 
 
-def _mistake_rows(mistakes: Iterable[Sequence[Mistake]], names: Mapping[str, str]) -> tables.Rows:
+def _mistake_rows(mistakes: Mapping[str, Sequence[Mistake]], names: Mapping[str, str]) -> tables.Rows:
     rows = [
-        [names[one.file], one.mistake, elapsed(one.start_s), f"{one.end_s - one.start_s:.1f}", one.patient]
-        for own in mistakes
+        [names[name], one.mistake, elapsed(one.start_s), f"{one.end_s - one.start_s:.1f}", one.patient]
+        for name, own in mistakes.items()
         for one in own
     ]
     return [["recording", "mistake", "at", "length, s", "patient"], *rows]
@@ -136,4 +136,4 @@ def _timelines(
             *([] if figures["needless_cue"] is None else [f"{figures['needless_cue']:.1%} needless cue"]),
         ]
         timeline = session_timeline(session, grid, study.samples(session.name))
-        yield names[session.file], " · ".join(notes), draw_timeline(timeline)
+        yield names[session.name], " · ".join(notes), draw_timeline(timeline)

@@ -1,0 +1,1 @@
+"""Outcome measures for every recording of a study: `glocal-sim analyse`."""
