@@ -3,11 +3,10 @@
     python benchmarks/analyse.py [DATA...]
 
 Each time is the processor time of the whole command: starting Python, reading, the tables, the .eaf files and
-the report. The model is trained on synthetic wearers, or on DATA for DATA's row.
+the report. The model is trained on synthetic wearers, or on DATA for DATA's row. Needs GNU time.
 """
 
 import csv
-import os
 import subprocess
 import sys
 import tempfile
@@ -23,13 +22,11 @@ SYNTHETIC = {
 
 
 def run(*arguments):
-    """The command's use of the machine."""
-    command = [sys.executable, "-m", "glocal_sim", *map(str, arguments), "--jobs", "1"]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"This failed: {' '.join(command)}")
-    return usage
+    """The command's processor time in seconds, and its peak memory in MB."""
+    command = ["time", "-f", "%U %S %M", sys.executable, "-m", "glocal_sim", *arguments, "--jobs", "1"]
+    ended = subprocess.run(command, capture_output=True, text=True, check=True)
+    user_s, system_s, peak_kb = map(float, ended.stderr.splitlines()[-1].split())
+    return user_s + system_s, peak_kb / 1024
 
 
 def write_hours(path, hours, sensors):
@@ -45,12 +42,11 @@ def write_hours(path, hours, sensors):
 
 def report(name, data, training, folder):
     run("train", training, "--out", folder / "model.onnx")
-    usage = run("analyse", data, "--model", folder / "model.onnx", "--out", folder / "out")
+    took_s, peak_mb = run("analyse", data, "--model", folder / "model.onnx", "--out", folder / "out")
     with (folder / "out/trials.csv").open() as file:
         scored_s = sum(float(trial["scored_s"]) for trial in csv.DictReader(file))
-    took_s = usage.ru_utime + usage.ru_stime
     print(
-        f"| {name} | {scored_s / 3600:.1f} | {took_s:.1f} s | {scored_s / took_s:,.0f} | {usage.ru_maxrss / 1024:.0f} MB |"
+        f"| {name} | {scored_s / 3600:.1f} | {took_s:.1f} s | {scored_s / took_s:,.0f} | {peak_mb:.0f} MB |"
     )
 
 
