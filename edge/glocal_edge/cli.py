@@ -20,6 +20,7 @@ main = Program(
     package="glocal_edge.commands",
     summaries={
         "run": "Detect and cue from live sensors, and exchange models with the hub.",
+        "scan": "List the Bluetooth sensors that are near.",
         "inspect": "Show what is read from a recording.",
         "learn": "Add labelled recordings, retrain and queue the upload.",
         "detect": "Score a recording and print the cue as CSV.",

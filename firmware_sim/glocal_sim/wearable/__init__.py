@@ -1,1 +1,1 @@
-"""A simulated wearable: firmware that turns a recording into lines, and cables that carry them."""
+"""Simulated wearables: firmware that turns a recording into packets, and the links that carry them."""

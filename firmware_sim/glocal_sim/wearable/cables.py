@@ -34,7 +34,10 @@ def cable_to(destination: str) -> Cable:
     if destination.startswith("tcp://"):
         return partial(tcp, destination)
     if "://" in destination:
-        raise InputError(f"Cannot play to {destination!r}. Give tcp://HOST:PORT, a path, or - for stdout.")
+        raise InputError(
+            f"Cannot play lines to {destination!r}. Give tcp://HOST:PORT, a path, or - for stdout; or choose "
+            "another device with --as."
+        )
     return partial(pseudo_terminal, Path(destination))
 
 

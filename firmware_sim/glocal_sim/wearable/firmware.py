@@ -1,12 +1,13 @@
-"""The lines that a wearable would send for a recording, with the faults of a real one."""
+"""The packets that a wearable would send for a recording, with the faults of a real one."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
 from glocal.arrays import Bools, Floats, Ints
-from glocal.signals.samples import UNKNOWN, Samples
+from glocal.signals.samples import MAX_GAP_S, UNKNOWN, Samples
 from glocal.wire.lines import COUNTER_WRAP_US, Readings, encode_lines
 
 OUTAGE_S = 3.0
@@ -24,38 +25,66 @@ class Faults:
     reboot_at_s: tuple[float, ...] = ()
     unplug_at_s: tuple[float, ...] = ()
     wrap_at_s: float | None = None
+    burst_ms: float = 0
+    reorder: float = 0
     seed: int = 0
 
 
 @dataclass(frozen=True)
 class Burst:
-    """Consecutive lines, and when each is due."""
+    """Consecutive packets, and when each is due."""
 
     due_s: Floats
-    lines: list[bytes]
+    packets: list[bytes]
     replugged: bool
-    """The cable was out before the first of them."""
+    """The link was down before the first of them."""
 
 
-def transmit(chunks: Iterable[Samples], faults: Faults) -> Iterator[Burst]:
-    random = np.random.default_rng(faults.seed)
+class Firmware:
+    """Sends a sensor line for each sample. Other devices pack their readings otherwise."""
+
+    wrap_us: int | None = COUNTER_WRAP_US
+
+    def pack(self, readings: Readings) -> tuple[Ints, list[bytes]]:
+        """The row that completes each packet, and the packets."""
+        return np.arange(len(readings)), encode_lines(readings)
+
+
+def transmit(chunks: Iterable[Samples], faults: Faults, firmware: Firmware | None = None) -> Iterator[Burst]:
+    firmware, random = firmware or Firmware(), np.random.default_rng(faults.seed)
     pulls_s = np.sort(faults.unplug_at_s)
     pulls_done, start_s = 0, None
     for samples in rising(chunks):
         if start_s is None:
             start_s = float(samples.time_s[0])
         elapsed_s = samples.time_s - start_s
-        sent = ~_in_outage(elapsed_s, faults) & (random.random(len(samples)) >= faults.drop)
-        pulls = np.searchsorted(pulls_s, elapsed_s, side="right")
-        for pull in np.unique(pulls[sent]):
-            rows = sent & (pulls == pull)
-            counter_us = _counter_us(start_s, elapsed_s[rows], faults, random)
-            part = samples[rows]
-            lines = encode_lines(Readings(counter_us, part.accel_g, part.label, sensors=part.sensors))
-            for row in np.flatnonzero(random.random(len(lines)) < faults.garble):
-                lines[row] = _garbled(lines[row], random)
-            yield Burst(elapsed_s[rows], lines, replugged=pull > pulls_done)
-            pulls_done = pull
+        on, pulls = ~_in_outage(elapsed_s, faults), np.searchsorted(pulls_s, elapsed_s, side="right")
+        for pull in np.unique(pulls[on]):
+            rows = on & (pulls == pull)
+            counter_us, part = (
+                _counter_us(start_s, elapsed_s[rows], faults, firmware.wrap_us, random),
+                samples[rows],
+            )
+            ends, packets = firmware.pack(
+                Readings(counter_us, part.accel_g, part.label, sensors=part.sensors)
+            )
+            due_s, packets = _disturbed(elapsed_s[rows][ends], packets, faults, random)
+            if packets:
+                yield Burst(due_s, packets, replugged=pull > pulls_done)
+                pulls_done = pull
+
+
+def batches(readings: Readings, size: int) -> Iterator[tuple[int, Ints, Floats]]:
+    """The first sensor's readings, up to `size` in a row: the last one's row, their counters and their g.
+
+    A batch does not span a gap, and the sensor sends nothing while it has no readings.
+    """
+    rows = np.flatnonzero(np.isfinite(readings.accel_g[:, 0]).all(axis=1))
+    steps_us = np.diff(readings.counter_us[rows])
+    for stretch in np.split(rows, np.flatnonzero((steps_us < 0) | (steps_us > MAX_GAP_S * 1e6)) + 1):
+        for start in range(0, len(stretch), size):
+            batch = stretch[start : start + size]
+            yield int(batch[-1]), readings.counter_us[batch], readings.accel_g[batch, 0].astype(float)
 
 
 def without_labels(samples: Samples) -> Samples:
@@ -77,15 +106,34 @@ def _in_outage(elapsed_s: Floats, faults: Faults) -> Bools:
     return np.asarray(((since_s >= 0) & (since_s < OUTAGE_S)).any(axis=1))
 
 
-def _counter_us(start_s: float, elapsed_s: Floats, faults: Faults, random: np.random.Generator) -> Ints:
+def _counter_us(
+    start_s: float, elapsed_s: Floats, faults: Faults, wrap_us: int | None, random: np.random.Generator
+) -> Ints:
     """The recording's own clock, until a fault changes it."""
     pace = 1 + faults.drift_ppm / 1e6
-    first_s = max(start_s, 0) if faults.wrap_at_s is None else COUNTER_WRAP_US / 1e6 - faults.wrap_at_s * pace
+    wrap_us = None if faults.wrap_at_s is None else wrap_us
+    first_s = wrap_us / 1e6 - (faults.wrap_at_s or 0) * pace if wrap_us else max(start_s, 0)
     counter_s = first_s + elapsed_s * pace
     for reboot_s in sorted(faults.reboot_at_s):
         counter_s = np.where(elapsed_s < reboot_s, counter_s, (elapsed_s - reboot_s - OUTAGE_S) * pace)
     counter_us = np.rint(counter_s * 1e6 + random.uniform(0, faults.jitter_ms * 1e3, len(counter_s)))
-    return (counter_us if faults.wrap_at_s is None else counter_us % COUNTER_WRAP_US).astype(np.int64)
+    return (counter_us % wrap_us if wrap_us else counter_us).astype(np.int64)
+
+
+def _disturbed(
+    due_s: Floats, packets: list[bytes], faults: Faults, random: np.random.Generator
+) -> tuple[Floats, list[bytes]]:
+    """What a bad link makes of the packets."""
+    if faults.drop:
+        kept = random.random(len(packets)) >= faults.drop
+        due_s, packets = due_s[kept], list(compress(packets, kept))
+    for at in np.flatnonzero(random.random(len(packets)) < faults.garble):
+        packets[at] = _garbled(packets[at], random)
+    for at in np.flatnonzero(random.random(len(packets[1:])) < faults.reorder):
+        packets[at], packets[at + 1], due_s[at] = packets[at + 1], packets[at], due_s[at + 1]
+    if burst_s := faults.burst_ms / 1000:
+        due_s = np.ceil(due_s / burst_s) * burst_s
+    return due_s, packets
 
 
 def _garbled(line: bytes, random: np.random.Generator) -> bytes:

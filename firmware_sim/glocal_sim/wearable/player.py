@@ -1,4 +1,4 @@
-"""Sends a wearable's lines down a cable at the pace of the recording, or a multiple of it."""
+"""Sends a wearable's packets down a cable at the pace of the recording, or a multiple of it."""
 
 import math
 import time
@@ -23,7 +23,7 @@ def play(bursts: Iterable[Burst], cable: Cable, speed: float = math.inf) -> int:
                 _sleep_until(started_s + burst.due_s[0] / speed)
                 send = plugged.enter_context(cable())
             _send_when_due(burst, send, started_s, speed)
-            sent_bytes += sum(map(len, burst.lines))
+            sent_bytes += sum(map(len, burst.packets))
     return sent_bytes
 
 
@@ -33,7 +33,7 @@ def _send_when_due(burst: Burst, send: Send, started_s: float, speed: float) -> 
     while start < len(due_s):
         _sleep_until(due_s[start])
         stop = int(np.searchsorted(due_s, time.monotonic(), side="right"))
-        send(b"".join(burst.lines[start:stop]))
+        send(b"".join(burst.packets[start:stop]))
         start = stop
 
 

@@ -22,12 +22,13 @@ _FEWEST_A_SECOND = 32  # fewer samples cannot carry 16 Hz, however well the gaps
 
 
 class Resampler:
-    """Puts a stream on an exact 64 Hz grid. The result does not depend on how the stream is cut."""
+    """Puts a stream on an exact grid, by default of 64 Hz. The result does not depend on how the stream is cut."""
 
-    def __init__(self, rate_hz: float) -> None:
+    def __init__(self, rate_hz: float, to_hz: int = RATE_HZ) -> None:
         # Rounded, so that a slightly different estimate of the rate changes nothing.
         self._rate_hz = round(rate_hz)
-        self._taps = _lanczos_taps(self._rate_hz)
+        self._to_hz = to_hz
+        self._taps = _lanczos_taps(self._rate_hz / to_hz)
         self._hold = int(MAX_GAP_S * self._rate_hz)
         self._tail = Samples.empty()
         self._seen_s: Floats = np.empty(0)
@@ -59,15 +60,15 @@ class Resampler:
         self._tail = known[-(width + self._hold + 2) :]
 
         slack_s = _SLACK / self._rate_hz
-        reached = int((known.time_s[-1] + slack_s - self._origin_s) * RATE_HZ) + 1
-        time_s = self._origin_s + np.arange(self._emitted, reached) / RATE_HZ
+        reached = int((known.time_s[-1] + slack_s - self._origin_s) * self._to_hz) + 1
+        time_s = self._origin_s + np.arange(self._emitted, reached) / self._to_hz
         self._emitted = reached
 
         after = np.searchsorted(known.time_s, time_s - slack_s).clip(width, len(known) - 1)
         position = after - np.clip((known.time_s[after] - time_s) * self._rate_hz, 0, 1)
         newest = (position + _SLACK).astype(int)
         accel_g = _hold_missing(known.accel_g, self._hold)
-        if self._rate_hz == RATE_HZ:
+        if self._rate_hz == self._to_hz:
             return Samples(time_s, accel_g[newest], known.label[newest], sensors=known.sensors)
         whole, phase = np.divmod(np.rint(position * _PHASES).astype(int), _PHASES)
         history = sliding_window_view(accel_g, width, axis=0)[whole - width + 1]
@@ -80,9 +81,9 @@ def resample(chunks: Iterable[Samples], rate_hz: float) -> Iterator[Samples]:
     return map(Resampler(rate_hz).push, chunks)
 
 
-def _lanczos_taps(rate_hz: int) -> Floats:
+def _lanczos_taps(ratio: float) -> Floats:
     """A low-pass filter at half the lower of the two rates, for each fractional position: (phases, taps)."""
-    stretch = max(1.0, rate_hz / RATE_HZ)
+    stretch = max(1.0, ratio)
     radius = int(np.ceil(_LOBES * stretch))
     offset = (np.arange(1 - radius, radius + 1) - np.arange(_PHASES)[:, None] / _PHASES) / stretch
     taps = np.sinc(offset) * np.sinc(offset / _LOBES) * (np.abs(offset) < _LOBES)
