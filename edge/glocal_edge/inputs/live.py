@@ -171,8 +171,8 @@ class Input:
         self._check_s = now_s + CHECK_EVERY_S
         for channel in self._channels:
             for problem in channel.problems():
-                # Garbled lines differ every time, so a problem is known by its source and its last words.
-                key = channel.source.name + problem[-40:]
+                varies = problem in (channel.source.garbled_by, channel.resampler.problem)
+                key = channel.source.name if varies else problem
                 if now_s - self._warned_s.get(key, -math.inf) > REPEAT_WARNING_S:
                     self._warned_s = {
                         old: at for old, at in self._warned_s.items() if now_s - at < REPEAT_WARNING_S

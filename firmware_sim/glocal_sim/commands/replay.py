@@ -33,13 +33,14 @@ SECONDS = click.FloatRange(0, 1e9)
     "kinds",
     type=click.Choice(["lines", *PHONES, *BLUETOOTH]),
     multiple=True,
-    help="The device; by default, a board that sends lines. Bluetooth makes a device of each sensor: repeat it
-    for different ones.", )
+    help="The device; by default, a board that sends lines. Bluetooth makes a device of each sensor: "
+    "repeat this for different ones.",
+)
 @click.option(
     "--to",
     default="-",
-    help="For lines: - for stdout (the default), tcp://HOST:PORT, or a path at which to make a serial device.
-    " "For a phone: the gateway's http address. For Bluetooth: a path at which to make a D-Bus.",
+    help="For lines: - for stdout (the default), tcp://HOST:PORT, or a path at which to make a serial "
+    "device. For a phone: the gateway's http address. For Bluetooth: a path at which to make a D-Bus.",
 )
 @click.option("--only", metavar="SENSOR", multiple=True, help="Play only this sensor. Repeatable.")
 @click.option(

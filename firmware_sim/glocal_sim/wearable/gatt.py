@@ -179,7 +179,7 @@ class PolarVeritySense(PolarH10):
             width = int(np.abs(block).max()).bit_length() + 1
             bits = block.reshape(-1, 1) >> np.arange(width) & 1
             frame += bytes([width, len(block)]) + np.packbits(bits, bitorder="little").tobytes()
-        return frame
+        return bytes(frame)
 
 
 class UartBoard(GattDevice):

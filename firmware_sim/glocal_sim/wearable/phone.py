@@ -89,5 +89,9 @@ def http(url: str) -> Iterator[Send]:
                 raise LinkError(f"The gateway on port {address.port} did not take a push: {why}")
             time.sleep(POLL_S)
 
+    def send(pushes: bytes) -> None:
+        for push in pushes.splitlines():
+            post(push)
+
     with closing(HTTPConnection(address.host, address.port, timeout=PATIENCE_S)) as connection:
-        yield lambda pushes: [post(push) for push in pushes.splitlines()]
+        yield send

@@ -22,7 +22,7 @@ _FEWEST_A_SECOND = 32  # fewer samples cannot carry 16 Hz, however well the gaps
 
 
 class Resampler:
-    """Puts a stream on an exact grid, by default of 64 Hz. The result does not depend on how the stream is cut."""
+    """Puts a stream on an exact grid. The result does not depend on how the stream is cut."""
 
     def __init__(self, rate_hz: float, to_hz: int = RATE_HZ) -> None:
         # Rounded, so that a slightly different estimate of the rate changes nothing.
