@@ -1,6 +1,7 @@
 """Synthetic wearers at each stage of the flow, made once for all the tests."""
 
 import itertools
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -43,3 +44,7 @@ def fleet_model(method=DEFAULT):
 
 def auc_on(model, windows):
     return auc(windows.label == FREEZE, model.score(windows))
+
+
+def reversed_labels(rows):
+    return replace(rows, label=1 - rows.label)

@@ -36,7 +36,7 @@ def runs(mask: Bools) -> Ints:
 
 def namespace(array: Any) -> Any:
     """The array API that an array speaks: NumPy's, or that of a library which traces the code to ONNX."""
-    return array.__array_namespace__()
+    return np if type(array) is np.ndarray else array.__array_namespace__()  # NumPy's own method is slow
 
 
 def constant(value: Any, like: Any) -> Any:

@@ -3,23 +3,23 @@
 from collections.abc import Callable
 from dataclasses import replace
 from numbers import Integral, Real
-from typing import Any, ClassVar, Literal, TypeAlias
+from typing import Any, Literal, NoReturn, TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import check_random_state, compute_class_weight
-from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils import check_array, check_random_state, compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from glocal.arrays import Floats, Ints
 from glocal.errors import InputError
 from glocal.estimators.calibration import calibrate, per_class, softmax
-from glocal.estimators.search import Fit, Search
+from glocal.estimators.layers import Fit
 from glocal.estimators.table import Scaling, mean_and_spread, training_rows
 from glocal.lssvm.kernels import Kernel
 from glocal.lssvm.rows import Rows
+from glocal.lssvm.search import Search
 
 KernelName: TypeAlias = Literal["rbf", "linear", "poly"]
 ClassWeight: TypeAlias = dict[Any, float] | Literal["balanced"] | None
@@ -29,22 +29,11 @@ Seed: TypeAlias = int | np.random.RandomState | None
 MIN_ROWS_TO_TUNE = 10
 UNTUNED_C = 10.0
 FLOATS = (np.float64, np.float32)
-POSITIVE = Interval(Real, 0, None, closed="neither")
-COUNT = Interval(Integral, 1, None, closed="left")
 
 
 class KernelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """A classifier that is one LS-SVM on scaled columns. A subclass says how to fit that machine."""
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "C": [POSITIVE, None],
-        "kernel": [StrOptions({"rbf", "linear", "poly"})],
-        "gamma": [POSITIVE, None],
-        "degree": [COUNT],
-        "coef0": [Interval(Real, 0, None, closed="left")],
-        "class_weight": [dict, StrOptions({"balanced"}), None],
-        "random_state": ["random_state"],
-    }
     C: float | None
     kernel: KernelName
     gamma: float | None
@@ -76,7 +65,7 @@ class KernelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         fit_rows: Callable[[Rows, Search], Fit],
         group: Ints | None = None,
     ) -> None:
-        self._validate_params()
+        self._check_parameters()
         table, labels = validate_data(self, X, y, dtype=FLOATS)
         label, weight = self._labels_and_weights(table, labels, sample_weight)
         scaling, search = self._scaling_and_search(table, weight)
@@ -100,12 +89,44 @@ class KernelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.support_ = fit.support.place
         self.support_vectors_ = table[self.support_]
 
+    def _check_parameters(self) -> None:
+        self._check_choice("kernel", get_args(KernelName))
+        for name in ("C", "gamma"):
+            self._check_number(name, Real, 0, above=True, optional=True)
+        self._check_number("degree", Integral, 1)
+        self._check_number("coef0", Real, 0)
+        if not isinstance(self.class_weight, dict):
+            self._check_choice("class_weight", ("balanced", None), "a dictionary, ")
+
+    def _check_choice(self, name: str, choices: tuple[str | None, ...], besides: str = "") -> None:
+        value = getattr(self, name)
+        if not isinstance(value, str | None) or value not in choices:
+            self._refuse(name, besides + " or ".join(map(repr, choices)))
+
+    def _check_number(
+        self, name: str, kind: type, least: float, *, above: bool = False, optional: bool = False
+    ) -> None:
+        value: Any = getattr(self, name)
+        if value is None and optional:
+            return
+        if not (isinstance(value, kind) and least <= value < np.inf) or (above and value == least):
+            number = "a whole number" if kind is Integral else "a number"
+            self._refuse(
+                name, f"{number} {'above' if above else 'of at least'} {least}" + ", or None" * optional
+            )
+
+    def _refuse(self, name: str, expected: str) -> NoReturn:
+        raise InputError(
+            f"The {name!r} parameter of {type(self).__name__} must be {expected}. "
+            f"Got {getattr(self, name)!r}."
+        )
+
     def _labels_and_weights(
         self, table: Floats, labels: NDArray[Any], sample_weight: ArrayLike | None
     ) -> tuple[Ints, Floats]:
         """Each row's number in `classes_` and its whole weight. A class of no sample weight is no class."""
         check_classification_targets(labels)
-        weight = _check_sample_weight(sample_weight, table, dtype=np.float64, ensure_non_negative=True)
+        weight = _sample_weights(sample_weight, table)
         used = weight > 0
         label = np.zeros(len(labels), np.intp)
         self.classes_: NDArray[Any]
@@ -143,3 +164,16 @@ class KernelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _precision(self, rows: int) -> type[np.floating]:
         return np.float64
+
+
+def _sample_weights(sample_weight: ArrayLike | None, table: Floats) -> Floats:
+    if sample_weight is None or isinstance(sample_weight, Real):
+        sample_weight = np.full(len(table), 1.0 if sample_weight is None else sample_weight)
+    weight: Floats = check_array(
+        sample_weight, ensure_2d=False, dtype=np.float64, ensure_non_negative=True, input_name="sample_weight"
+    )
+    if weight.shape != (len(table),):
+        raise InputError(
+            f"sample_weight has the shape {weight.shape}. Give one weight a row: ({len(table)},)."
+        )
+    return weight

@@ -14,8 +14,7 @@ from operator import add
 import numpy as np
 
 from glocal.arrays import Floats
-from glocal.estimators.layers import Layers, pooled
-from glocal.estimators.search import BLIND, Fit, Search, guessing_loss, leave_one_out
+from glocal.estimators.layers import Fit, Layers, pooled
 from glocal.lssvm.centres import Moments, moments, solve_moments
 from glocal.lssvm.holdout import Validated, tune_on_holdout
 from glocal.lssvm.kernels import Kernel
@@ -23,6 +22,7 @@ from glocal.lssvm.merging import assign, owned_weight
 from glocal.lssvm.refinement import refine
 from glocal.lssvm.rows import Rows, held_out_fifth
 from glocal.lssvm.sampling import class_numbers
+from glocal.lssvm.search import BLIND, Search, guessing_loss, leave_one_out
 from glocal.lssvm.selection import select_forward
 from glocal.lssvm.tuning import Tuned
 

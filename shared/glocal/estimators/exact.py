@@ -8,9 +8,10 @@ from numpy.typing import ArrayLike
 
 from glocal.errors import InputError
 from glocal.estimators.base import ClassWeight, KernelClassifier, KernelName, Seed
-from glocal.estimators.search import Fit, Search, tune_for_exact_fit
+from glocal.estimators.layers import Fit
 from glocal.lssvm.exact import fit
 from glocal.lssvm.rows import Rows
+from glocal.lssvm.search import Search, tune_for_exact_fit
 
 # The system and LAPACK's copy of it in float64, and a tenth to spare.
 BYTES_A_CELL = 18

@@ -1,20 +1,19 @@
 """GLocalLSSVC: GLocal-LS-SVM as a scikit-learn classifier."""
 
 from numbers import Integral
-from typing import Any, ClassVar, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_consistent_length, column_or_1d
-from sklearn.utils._param_validation import Interval, StrOptions
 
 from glocal.errors import InputError
-from glocal.estimators.base import COUNT, ClassWeight, KernelClassifier, KernelName, Seed
+from glocal.estimators.base import ClassWeight, KernelClassifier, KernelName, Seed
 from glocal.estimators.default import MIN_ROWS_FOR_HOLDOUT, fit_default
-from glocal.estimators.layers import Layers
+from glocal.estimators.layers import Fit, Layers
 from glocal.estimators.published import fit_published
-from glocal.estimators.search import Fit, Search
 from glocal.lssvm.rows import Rows
+from glocal.lssvm.search import Search
 
 
 class GLocalLSSVC(KernelClassifier):
@@ -57,15 +56,6 @@ class GLocalLSSVC(KernelClassifier):
     >>> len(model.support_vectors_), model.score(X[1::2], y[1::2]) > 0.95
     (20, True)
     """
-
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        **KernelClassifier._parameter_constraints,
-        "method": [StrOptions({"default", "paper"})],
-        "budget": [COUNT, None],
-        "n_partitions": [COUNT, None],
-        "max_rows": [Interval(Integral, 64, None, closed="left")],
-        "n_jobs": [Integral, None],
-    }
 
     def __init__(
         self,
@@ -120,6 +110,15 @@ class GLocalLSSVC(KernelClassifier):
         self.centres_ = self.scaling_.undo(self.machine_.centres)
         self.layers_ = tuple(layers.record)
         return self
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        self._check_choice("method", ("default", "paper"))
+        self._check_number("max_rows", Integral, 64)
+        for name in ("budget", "n_partitions"):
+            self._check_number(name, Integral, 1, optional=True)
+        if not isinstance(self.n_jobs, Integral | None):
+            self._refuse("n_jobs", "a whole number, or None")
 
     def _check_sizes(self) -> None:
         for name, size in {"budget": self.budget, "max_rows": self.max_rows}.items():

@@ -8,11 +8,25 @@ from typing import TypeVar
 import numpy as np
 from joblib import Parallel, delayed
 
-from glocal.arrays import Ints
+from glocal.arrays import Floats, Ints
+from glocal.lssvm.kernels import Machine
 from glocal.lssvm.partition import kmeans_labels, parts_of, split_large
 from glocal.lssvm.rows import Rows
 
 T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A machine for rows multiplied by `scale`, with the scores of `held` rows that it did not memorise."""
+
+    machine: Machine
+    C: float
+    support: Rows
+    held: Rows
+    scores: Floats
+    scale: Floats | float = 1.0
+    keeps_bias: bool = False
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,13 @@
 
 from functools import partial
 
-from glocal.estimators.layers import Layers, pooled
-from glocal.estimators.search import Fit, Search, tune_for_exact_fit
+from glocal.estimators.layers import Fit, Layers, pooled
 from glocal.lssvm.exact import fit
 from glocal.lssvm.holdout import tune_on_holdout
-from glocal.lssvm.pruning import prune
+from glocal.lssvm.pruning import survivors
 from glocal.lssvm.rows import Rows
-from glocal.lssvm.sampling import bounded_sample, class_numbers
+from glocal.lssvm.sampling import bounded_sample
+from glocal.lssvm.search import Search
 
 PART_ROWS = 256
 HELD_ROWS = 4096
@@ -35,8 +35,4 @@ def fit_published(rows: Rows, search: Search, layers: Layers, budget: int | None
 
 
 def _survivors(part: Rows, search: Search, share: float) -> Rows:
-    budget = max(1, int(share * len(part)))
-    if not class_numbers(part.y).any():  # nothing to tune
-        return part[prune(*part.arrays, search.kernel, 1.0, budget)]
-    tuned, _ = tune_for_exact_fit(part, search)
-    return part[prune(*part.arrays, tuned.kernel, tuned.C, budget)]
+    return part[survivors(part, search, max(1, int(share * len(part))))]

@@ -5,9 +5,19 @@ import numpy as np
 from glocal.arrays import Floats, Ints
 from glocal.lssvm.exact import system_matrix
 from glocal.lssvm.kernels import Kernel
+from glocal.lssvm.rows import Rows
 from glocal.lssvm.sampling import bounded_sample, class_numbers
+from glocal.lssvm.search import Search, tune_for_exact_fit
 
 SHARE_A_PASS = 0.05
+
+
+def survivors(part: Rows, search: Search, budget: int) -> Ints:
+    """The published local step, for a gateway's windows and a table's part alike: tune, fit and prune."""
+    if not class_numbers(part.y).any():  # nothing to tune
+        return prune(*part.arrays, search.kernel, 1.0, budget)
+    tuned, _ = tune_for_exact_fit(part, search)
+    return prune(*part.arrays, tuned.kernel, tuned.C, budget)
 
 
 def prune(x: Floats, y: Floats, weight: Floats, kernel: Kernel, C: float, budget: int | None = None) -> Ints:

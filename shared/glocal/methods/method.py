@@ -1,7 +1,7 @@
 """What a method does: it summarises a wearer, screens and fits a fleet, and personalises a model."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -28,15 +28,6 @@ class Fitter(Protocol):
         """The model of these gateways' vectors. `say` multiplies each gateway's weight."""
 
 
-@dataclass(frozen=True)
-class Screening:
-    suspects: dict[str, str] = field(default_factory=dict)
-    """The gateways to leave out, and why."""
-
-    groups: tuple[tuple[str, ...], ...] = ()
-    """Groups of gateways that agree among themselves and not with each other, as unnamed sites would."""
-
-
 @dataclass(frozen=True, eq=False)
 class Method:
     """Gateways and their hub must use the same one."""
@@ -52,8 +43,8 @@ class Method:
     choose: Callable[[Windows, int, int], Contribution]
     """Support vectors, from windows with the same working sensors, a budget and the number of a draw."""
 
-    screen: Callable[[Mapping[str, Contribution], Mapping[str, str], Collection[str]], Screening]
-    """From each gateway's vectors, each one's site, and the gateways that the operator vouches for."""
+    screen: Callable[[Mapping[str, Contribution], Collection[str]], dict[str, str]]
+    """The gateways of one site to leave out and why, but for those that the operator vouches for."""
 
     fit: Fitter
 

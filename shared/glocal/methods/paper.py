@@ -9,12 +9,14 @@ import numpy as np
 from glocal.arrays import Floats
 from glocal.features.statistics import STATISTICS
 from glocal.features.windows import Windows
-from glocal.lssvm.pruning import prune
-from glocal.lssvm.tuning import tune
+from glocal.lssvm.kernels import Kernel, typical_gamma
+from glocal.lssvm.pruning import survivors
+from glocal.lssvm.rows import Rows
+from glocal.lssvm.search import Search
 from glocal.methods.contribution import Contribution, as_vectors
 from glocal.methods.heads import Recipe, signs
-from glocal.methods.method import Method, Screening
-from glocal.methods.pool import Fit, Pool, fit_heads, mean_of_heads
+from glocal.methods.method import Method
+from glocal.methods.pool import Fit, Pool, fit_heads
 from glocal.models.correction import Correction
 from glocal.models.kernel import Model
 from glocal.models.scorer import CueRule
@@ -28,8 +30,8 @@ def _pruned(windows: Windows, budget: int, _draw: int) -> Contribution:
     windows = windows[:: -(-len(windows) // MAX_ROWS)]
     x, y, weight = windows.features.reshape(len(windows), -1), signs(windows.label), np.ones(len(windows))
     x = (x - x.mean(axis=0)) / (x.std(axis=0) + 1e-6)
-    tuned = tune(x, y, weight)
-    return as_vectors(windows[prune(x, y, weight, tuned.kernel, tuned.C, budget)])
+    search = Search(Kernel(typical_gamma(x, weight)), tunes_gamma=True, C=None)
+    return as_vectors(windows[survivors(Rows(x, y, weight, np.arange(len(x))), search, budget)])
 
 
 def _fit(members: Sequence[Contribution], say: Floats | None = None) -> Fit:
@@ -42,8 +44,7 @@ def _fit(members: Sequence[Contribution], say: Floats | None = None) -> Fit:
     recipe = replace(RECIPE, centres=RECIPE.centres * 3 // max(3, len(pool.places)))
     heads, held_out = fit_heads(pool, wanted, recipe)
     thresholds = np.where(heads.mix.any(axis=1), 0, np.nan).astype(np.float32)
-    widest = np.where(np.isnan(held_out[:, -1]), mean_of_heads(held_out), held_out[:, -1])
-    return Fit(Model(STATISTICS.name, heads, thresholds, CUE), pool, widest)
+    return Fit(Model(STATISTICS.name, heads, thresholds, CUE), pool, held_out)
 
 
 PAPER: Final = Method(
@@ -54,7 +55,7 @@ PAPER: Final = Method(
     max_vectors=128,
     min_count=1,
     choose=_pruned,
-    screen=lambda pool, sites, trusted: Screening(),
+    screen=lambda pool, trusted: {},
     fit=_fit,
     personalise=lambda model, _: Correction(model.info.version, "the published method has no correction"),
     shortfall=lambda members: None,

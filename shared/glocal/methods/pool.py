@@ -5,12 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from glocal.arrays import Floats, Ints
+from glocal.arrays import Bools, Floats, Ints
+from glocal.detection.quality import auc
 from glocal.errors import InputError
 from glocal.methods.contribution import Contribution
 from glocal.methods.heads import Examples, Recipe, fit_head, signs
 from glocal.models.kernel import Heads, Model
 from glocal.models.sides import BySensor, by_side
+from glocal.signals.samples import EVERYDAY, FREEZE, NO_FREEZE
 from glocal.signals.sensors import place_of, places_of
 
 FOLDS = 8
@@ -36,6 +38,11 @@ class Pool:
         weight = np.concatenate([np.empty(0), *(vectors.count for vectors in members)])
         return cls(members, gateway, label, weight)
 
+    def auc(self, scores: Floats, rows: Bools | bool = True) -> float:
+        """Of those of these rows that are from trials and have a score. NaN without both classes."""
+        rows = rows & ~np.isnan(scores) & (self.label != EVERYDAY)
+        return auc(self.label[rows] == FREEZE, scores[rows], self.weight[rows])
+
     @property
     def places(self) -> tuple[str, ...]:
         """Those that any member has a sensor at."""
@@ -58,8 +65,16 @@ class Fit:
     model: Model
     pool: Pool
 
-    held_out: Floats
-    """Each vector's score from a fit that left its gateway out, before the threshold; or NaN."""
+    by_head: Floats
+    """(vectors, heads) scores from fits that left each vector's gateway out, before the threshold; or NaN."""
+
+    @property
+    def held_out(self) -> Floats:
+        return mean_of_heads(self.by_head)
+
+
+def fewest_in_a_class(label: Ints) -> int:
+    return int(min((label == FREEZE).sum(), (label == NO_FREEZE).sum()))
 
 
 def head_inputs(rows: BySensor, places: tuple[str, ...]) -> tuple[Floats, Ints]:
@@ -93,6 +108,9 @@ def fit_heads(pool: Pool, wanted: Sequence[tuple[str, ...]], recipe: Recipe) -> 
         examples, row = pool.examples(places)
         if len(np.unique(examples.y)) == 2:
             head, scores = fit_head(places, examples, recipe)
+            for fold in np.unique(examples.fold):  # a fit to one class says nothing about the other
+                if len(np.unique(examples.y[examples.fold != fold])) < 2:
+                    scores[examples.fold == fold] = np.nan
             heads.append(head)
             held_out.append(mean_by_row(scores, row, len(pool.label)))
     if not heads:

@@ -4,6 +4,7 @@ import numpy as np
 
 from glocal.features.windows import Windows
 from glocal.methods import DEFAULT, PAPER
+from glocal.methods.default.personal import correct
 from glocal.models.correction import Correction
 from glocal.signals.samples import FREEZE, NO_FREEZE
 from tests.wearers import fleet_model, windows_of
@@ -32,9 +33,7 @@ def test_a_correction_that_does_not_hold_from_one_visit_to_the_next_is_left_out(
     visit = windows_of(11)[:300]
     agreeing = replace(visit, label=(fleet_model().score(visit) > 0).astype(np.int8))
     mislabelled = replace(visit, label=np.where(np.arange(300) < 150, FREEZE, agreeing.label).astype(np.int8))
-    correction = DEFAULT.personalise(
-        fleet_model(), Windows.concatenate([mislabelled, agreeing, agreeing, agreeing])
-    )
+    correction = correct(fleet_model(), Windows.concatenate([mislabelled, agreeing, agreeing, agreeing]))
     assert correction.heads is None
     assert "no gain" in correction.reason
 
@@ -55,7 +54,7 @@ def test_a_wearer_with_no_labelled_freeze_keeps_the_threshold_and_is_still_cued(
 
 def test_a_sensor_without_labels_is_left_uncorrected():
     ankle = windows_of(10, DEFAULT, ("ankle",))
-    correction = DEFAULT.personalise(fleet_model(), replace(ankle, label=1 - ankle.label))
+    correction = correct(fleet_model(), replace(ankle, label=1 - ankle.label))
     trunk = windows_of(10, DEFAULT, ("trunk",))
     assert correction.heads is not None
     np.testing.assert_array_equal(correction.score(fleet_model(), trunk), fleet_model().score(trunk))

@@ -1,5 +1,6 @@
 """From support vectors to a model: a head for each place, and a threshold for each set of places."""
 
+import math
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
@@ -7,13 +8,14 @@ import numpy as np
 
 from glocal.arrays import Floats
 from glocal.features.spectral import SPECTRAL
+from glocal.features.windows import HOP_S
 from glocal.lssvm.sampling import balanced
 from glocal.methods.contribution import Contribution
 from glocal.methods.heads import Recipe
-from glocal.methods.pool import Fit, Pool, fit_heads, mean_of_heads
+from glocal.methods.pool import Fit, Pool, fit_heads
 from glocal.models.kernel import Heads, Model
 from glocal.models.scorer import CueRule
-from glocal.signals.samples import EVERYDAY, NO_FREEZE
+from glocal.signals.samples import EVERYDAY, FREEZE, NO_FREEZE
 
 # Averages are cleaner than the windows that the model will score, so validation on them picks too large a C
 # (it cost 0.015 AUC on both cohorts). The width follows the pool's spread, and C stays as it is.
@@ -33,12 +35,20 @@ USUAL_THRESHOLD = 0.05
 USUAL_THRESHOLD_GATEWAYS = 6
 """A small pool says little, so the usual threshold counts as much as this many gateways."""
 
+NEEDED_S = {FREEZE: 10, NO_FREEZE: 90}
+"""With 20 s of no freeze, models cued up to 77% of normal time; with 5 s of freezing, they seldom cue."""
+
+WINDOWS_A_COUNT = 2**0.25
+"""Counts are rounded down to powers of root 2, and so fall short by this on average."""
+
 
 def fit(members: Sequence[Contribution], say: Floats | None = None) -> Fit:
     pool = weighed_pool(members, say)
     heads, held_out = fit_freeze_heads(pool)
-    thresholds = np.array([_threshold(pool, held_out, mix) for mix in heads.mix], np.float32)
-    return Fit(Model(SPECTRAL.name, heads, thresholds, CUE), pool, mean_of_heads(held_out))
+    # Gateways that only lend their vectors say nothing of how often the model's own wearers are cued.
+    own = held_out if say is None else np.where(say[pool.gateway, None] < say.max(), np.nan, held_out)
+    thresholds = np.array([_threshold(pool, own, mix) for mix in heads.mix], np.float32)
+    return Fit(Model(SPECTRAL.name, heads, thresholds, CUE), pool, held_out)
 
 
 def fit_freeze_heads(pool: Pool) -> tuple[Heads, Floats]:
@@ -48,7 +58,17 @@ def fit_freeze_heads(pool: Pool) -> tuple[Heads, Floats]:
 
 
 def shortfall(members: Collection[Contribution]) -> str | None:
-    return None
+    pool = Pool.of(list(members))
+    lacking = []
+    for label, what in ((FREEZE, "freezing"), (NO_FREEZE, "walking, turning and standing with no freeze")):
+        labelled_s = pool.weight[pool.label == label].sum() * WINDOWS_A_COUNT * HOP_S
+        if labelled_s < NEEDED_S[label]:
+            lacking.append(f"{5 * math.ceil((NEEDED_S[label] - labelled_s) / 5)} s more of {what}")
+    return (
+        f"too little is labelled for a model to cue: label about {', and '.join(lacking)}"
+        if lacking
+        else None
+    )
 
 
 def weighed_pool(members: Sequence[Contribution], say: Floats | None = None) -> Pool:

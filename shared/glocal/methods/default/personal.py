@@ -1,4 +1,4 @@
-"""Fitting a wearer's correction and threshold to a model, from their own labelled windows."""
+"""The best detector for one wearer: a model corrected by their labels, their own model, or a blend."""
 
 from dataclasses import replace
 
@@ -9,6 +9,7 @@ from glocal.detection.cue import SENSITIVITY_STEP, follow, switch
 from glocal.detection.quality import caught, false_cues
 from glocal.features.windows import HOP_S, Windows
 from glocal.lssvm.tuning import margin_loss
+from glocal.methods.default.choice import choose_models
 from glocal.methods.heads import Examples, Recipe, fit_head, signs
 from glocal.methods.pool import head_inputs, mean_by_row, mean_of_heads
 from glocal.models.correction import Correction
@@ -44,8 +45,22 @@ RECIPE = Recipe(24, _weigh, fixed=(0.5, 0.06))
 
 def personalise(model: Scorer, windows: Windows) -> Correction:
     """Validated on blocks of the windows, which come in time order. What would do harm is left out."""
-    version = model.info.version
-    scores = model.score(windows)
+    if model.info.format == 1:  # it keeps the cues that release 0.1.0 gave with it
+        return correct(model, windows)
+    choice = choose_models(model, windows)
+    if choice.own is None:
+        return replace(correct(model, windows), choices=choice.reasons)
+    rows = ~np.isnan(choice.held_out)
+    threshold = _best_threshold(windows.label[rows] == FREEZE, choice.held_out[rows], model.info.cue)
+    reason = "the wearer's own model takes part"
+    return Correction(
+        model.info.version, reason, None, threshold, choice.own, choice.own_share, choice.reasons
+    )
+
+
+def correct(model: Scorer, windows: Windows) -> Correction:
+    """Small heads on what the model gets wrong, and the wearer's threshold."""
+    version, scores = model.info.version, model.score(windows)
     if np.isnan(scores).any():
         windows, scores = windows[~np.isnan(scores)], scores[~np.isnan(scores)]
     if len(windows) < MIN_WINDOWS:

@@ -1,137 +1,136 @@
-"""Finding the gateways whose vectors would spoil the model.
+"""Finding the gateways of a site whose vectors would spoil its model.
 
-The limits lie between what honest patients of two cohorts reach and what faulty uploads made from them do.
-Most comparisons are with the fleet's median, so they take a majority to be sound.
+A patient may differ from all the others, and a fleet of two has no majority. So a gateway is suspect only if
+it stands out *and* a fault explains how. The limits lie between what honest patients of three cohorts reach
+and what faulty uploads made from them do.
 """
 
-from collections.abc import Collection, Mapping, Sequence
-from itertools import pairwise
+from collections.abc import Collection, Mapping
+from typing import TypeAlias
 
 import numpy as np
 
-from glocal.arrays import Floats, Ints
+from glocal.arrays import Floats
 from glocal.detection.quality import auc
-from glocal.features.spectral import is_noise
-from glocal.lssvm.kernels import squared_distances
+from glocal.features.spectral import SPECTRAL
 from glocal.methods.contribution import MAX_TOTAL_COUNT, Contribution
 from glocal.methods.default.fitting import fit_freeze_heads, weighed_pool
-from glocal.methods.method import Screening
-from glocal.methods.pool import Pool, head_inputs, mean_of_heads
-from glocal.signals.samples import FREEZE
+from glocal.methods.default.signal_faults import find_signal_faults
+from glocal.methods.pool import NotEnoughDataError, fewest_in_a_class, mean_of_heads
+from glocal.signals.samples import EVERYDAY, FREEZE
 
-MIN_GATEWAYS = 4
-REFERENCES = 7
-FAR = 1.6
-"""From a gateway's vectors to the fleet's, in times the fleet's median. Honest wearers reach 1.33."""
+Gateways: TypeAlias = Mapping[str, Contribution]
 
-APART = (1.2, 1.8)
-"""That, and the distance back. A wearer who only rests is far one way; noise or a wrong unit, both."""
+DOUBTFUL_SIGNS, CLEAR_SIGNS = 0.55, 0.75
+"""AUCs of the textbook signs. Honest wearers have 0.78 in the middle and 0.46 at the least."""
 
-USUAL_DISTANCE = 5.0
-"""What separates two patients. A fleet that is more alike is held to no stricter standard."""
+REVERSED_AUC, REVERSED_ACCURACY, CHANCE_AUC = 0.3, 0.4, 0.65
+"""Of the other gateways' model. Honest wearers with enough vectors reach an AUC of 0.83 or more."""
 
-REVERSED_AUC = 0.25
-CHANCE_AUC = 0.7
-"""Honest wearers' vectors reach 0.87 or more, and random labels up to 0.69."""
+MIN_VECTORS_REVERSED, MIN_VECTORS_RANDOM = 4, 10
+"""Of each class. A few seconds of freezing can look like anything, and weigh next to nothing."""
 
-MIN_VECTORS_A_CLASS = 4
+MIN_GATEWAYS_RANDOM = 3
+MAX_WITNESSES = 200
 
-
-def screen(pool: Mapping[str, Contribution], sites: Mapping[str, str], trusted: Collection[str]) -> Screening:
-    suspects = {name: why for name, why in find_implausible(pool).items() if name not in trusted}
-    for _ in range(2):
-        names = [name for name in pool if name not in suspects]
-        if len(names) < MIN_GATEWAYS:
-            break
-        votes = weighed_pool([pool[name] for name in names])
-        found = find_disagreeing(names, votes, mean_of_heads(fit_freeze_heads(votes)[1]))
-        if not (found := {name: why for name, why in found.items() if name not in trusted}):
-            break
-        suspects |= found
-    return Screening(suspects)
+_STEPS, _TREMBLING = ("0.5_1.5", "1.5_3"), ("3_5", "5_8")
 
 
-def find_implausible(pool: Mapping[str, Contribution]) -> dict[str, str]:
-    """Those with counts that no gateway sends, or with movement unlike anyone else's."""
-    suspects = {
+def screen(pool: Gateways, trusted: Collection[str]) -> dict[str, str]:
+    suspects: dict[str, str] = {}
+    for find in (_find_inflated, find_signal_faults, _find_reversed, _find_random):
+        suspects |= {name: why for name, why in find(pool).items() if name not in trusted}
+        pool = {name: own for name in pool if name not in suspects and len(own := _trials(pool[name]))}
+    return suspects
+
+
+def textbook_auc(vectors: Contribution) -> float:
+    """How well the known signs tell a wearer's freezes: steps that shrink, and trembling at 3 to 8 Hz."""
+
+    def columns(quantity: str, bands: tuple[str, ...]) -> list[Floats]:
+        return [vectors.features[..., SPECTRAL.column(f"{quantity}_{band}_hz")] for band in bands]
+
+    stepping, trembling = (
+        np.logaddexp(*columns("power", bands), dtype="f4") for bands in (_STEPS, _TREMBLING)
+    )
+    signs = trembling - stepping - sum(columns("power_change", _STEPS)) / 4
+    mean = (signs * vectors.working).sum(axis=1) / vectors.working.sum(axis=1)
+    return auc(vectors.label == FREEZE, mean, vectors.count.astype(float))
+
+
+def _trials(vectors: Contribution) -> Contribution:
+    everyday = vectors.label == EVERYDAY
+    return vectors[~everyday] if everyday.any() else vectors
+
+
+def _find_inflated(pool: Gateways) -> dict[str, str]:
+    return {
         name: f"inflated weights: its counts add up to {total:,}, above the limit of {MAX_TOTAL_COUNT:,}"
         for name, vectors in pool.items()
         if (total := int(vectors.count.sum())) > MAX_TOTAL_COUNT
     }
-    for sensor in Pool.of(list(pool.values())).places:
-        rows = {
-            name: head_inputs(vectors, (sensor,)) for name, vectors in pool.items() if name not in suspects
+
+
+def _find_reversed(pool: Gateways) -> dict[str, str]:
+    """Gateways that the textbook signs put in doubt are judged by a model of those that they do not."""
+    signs = {name: textbook_auc(vectors) for name, vectors in pool.items() if FREEZE in vectors.label}
+    doubted = {name for name in signs if not signs[name] >= DOUBTFUL_SIGNS}
+    if signs and len(doubted) == len(signs):  # someone has to be the witness
+        best = max(signs, key=lambda name: np.nan_to_num(signs[name]))
+        doubted -= {best} if signs[best] > 0.5 else set()
+    if len(pool) < 2 or not doubted:
+        return {}
+    witnesses = [vectors for name, vectors in pool.items() if name not in doubted]
+    try:
+        heads = fit_freeze_heads(weighed_pool(witnesses[:: max(1, len(witnesses) // MAX_WITNESSES)]))[0]
+    except NotEnoughDataError:  # nobody else freezes, so the signs alone must tell
+        return {
+            name: _mislabelled("reversed", "its freezes are more like steps than the rest is")
+            for name in sorted(doubted)
+            if signs[name] < REVERSED_AUC and fewest_in_a_class(pool[name].label) >= MIN_VECTORS_REVERSED
         }
-        names = [name for name in rows if len(rows[name][1])]
-        for name in names:
-            if is_noise(rows[name][0]).all():
-                suspects[name] = f"its {sensor} signal is all noise: check that sensor and its cable"
-        if len(names := [name for name in names if name not in suspects]) < MIN_GATEWAYS:
+    found = {}
+    for name in sorted(doubted):
+        scores = heads.score(pool[name])
+        vectors, scores = pool[name][scores != 0], scores[scores != 0]  # 0 where no head can be fed
+        frozen, weight = vectors.label == FREEZE, vectors.count.astype(float)
+        if frozen.sum() < MIN_VECTORS_REVERSED:
             continue
-        distances = _distances_to_fleet([(rows[name][0], pool[name].count[rows[name][1]]) for name in names])
-        usual = np.maximum(np.median(distances, axis=0), USUAL_DISTANCE)
-        for name, ratios in zip(names, distances / usual, strict=True):
-            if ratios[0] > FAR or (ratios > APART).all():
-                suspects[name] = (
-                    f"its {sensor} features are {ratios.max():.1f} times as far from the fleet's as usual: "
-                    "check that sensor, its unit and where it is worn"
-                )
-    return suspects
+        agreement, accuracy = auc(frozen, scores, weight), np.average((scores > 0) == frozen, weights=weight)
+        if agreement < REVERSED_AUC and fewest_in_a_class(vectors.label) >= MIN_VECTORS_REVERSED:
+            found[name] = _mislabelled("reversed", f"the others' model has an AUC of {agreement:.2f} on them")
+        elif accuracy < REVERSED_ACCURACY and not signs[name] > 0.5:
+            found[name] = _mislabelled("reversed", f"the others' model agrees with {accuracy:.0%} of them")
+    return found
 
 
-def find_disagreeing(names: Sequence[str], votes: Pool, held_out: Floats) -> dict[str, str]:
-    """Those whose labels go against the other gateways' model or, if there are none, have no bearing on it.
-
-    Reversed labels drag down everyone else's agreement, so the rest are judged once those are gone.
-    """
-    if len(names) < MIN_GATEWAYS:
+def _find_random(pool: Gateways) -> dict[str, str]:
+    """Those whose labels have no bearing on the others' model, although the others' labels do."""
+    judged = [name for name in pool if fewest_in_a_class(pool[name].label) >= MIN_VECTORS_RANDOM]
+    unclear = {name for name in judged if textbook_auc(pool[name]) < CLEAR_SIGNS}
+    if len(judged) < MIN_GATEWAYS_RANDOM or not unclear:
         return {}
-    agreement, fewest = np.full(len(names), np.nan), np.zeros(len(names))
-    seen = ~np.isnan(held_out)
-    scored, held_out = Pool((), votes.gateway[seen], votes.label[seen], votes.weight[seen]), held_out[seen]
-    for gateway, (start, stop) in enumerate(
-        pairwise(np.searchsorted(scored.gateway, np.arange(len(names) + 1)))
-    ):
-        frozen, score, weight = (
-            scored.label[start:stop] == FREEZE,
-            held_out[start:stop],
-            scored.weight[start:stop],
-        )
-        fewest[gateway] = min(frozen.sum(), (~frozen).sum())
-        if fewest[gateway]:
-            agreement[gateway] = auc(frozen, score, weight)
-        elif frozen.sum() >= MIN_VECTORS_A_CLASS:  # a wearer who never freezes, reversed
-            agreement[gateway] = np.average(score > 0, weights=weight)
-    judged = ~np.isnan(agreement)
-    if judged.sum() < MIN_GATEWAYS - 1:
+    votes = weighed_pool(list(pool.values()))
+    try:
+        held_out = mean_of_heads(fit_freeze_heads(votes)[1])
+    except NotEnoughDataError:
         return {}
-    usual = np.median(agreement[judged])
-    found, fault = agreement < min(REVERSED_AUC, usual - 0.2), "look reversed"
-    if not found.any():
-        found, fault = (
-            (agreement < min(CHANCE_AUC, usual - 0.2)) & (fewest >= MIN_VECTORS_A_CLASS),
-            "look random",
+    by_gateway = dict(zip(pool, np.split(held_out, np.flatnonzero(np.diff(votes.gateway)) + 1), strict=True))
+    agreement = {}
+    for name in judged:
+        seen = ~np.isnan(by_gateway[name])
+        agreement[name] = auc(
+            pool[name].label[seen] == FREEZE, by_gateway[name][seen], 1.0 * pool[name].count[seen]
         )
+    usual = np.median(np.nan_to_num(list(agreement.values())))
     return {
-        names[gateway]: f"its labels {fault} (agreement with the fleet {agreement[gateway]:.2f}, usually "
-        f"{usual:.2f}): check the labels, their offset and the sensor"
-        for gateway in np.flatnonzero(found).tolist()
+        name: _mislabelled(
+            "random", f"the others' model has an AUC of {value:.2f} on them, usually {usual:.2f}"
+        )
+        for name, value in agreement.items()
+        if name in unclear and value < min(CHANCE_AUC, usual - 0.2)
     }
 
 
-def _distances_to_fleet(pool: Sequence[tuple[Floats, Ints]]) -> Floats:
-    """Mean distances to the nearest vector, from each gateway to another and back: the median over a few."""
-    # A gateway with few vectors covers little of how people move, and makes a poor reference.
-    some = pool[:: -(-len(pool) // (4 * REFERENCES))]
-    xs, counts = zip(*sorted(some, key=lambda own: -len(own[0]))[:REFERENCES], strict=True)
-    their_x, their_count = np.concatenate(xs, dtype=np.float32), np.concatenate(counts)
-    starts = np.cumsum([0, *map(len, xs[:-1])])
-    their_totals = np.add.reduceat(their_count, starts)
-    distances = []
-    for x, count in pool:
-        apart = np.sqrt(squared_distances(x.astype(np.float32), their_x).clip(0))
-        there = count @ np.minimum.reduceat(apart, starts, axis=1) / count.sum()
-        back = np.add.reduceat(their_count * apart.min(axis=0), starts) / their_totals
-        distances.append([there, back])
-    # A reference is at no distance from itself, which the upper median passes over.
-    return np.asarray(np.quantile(distances, 0.5, axis=2, method="higher"))
+def _mislabelled(fault: str, evidence: str) -> str:
+    return f"its labels look {fault} ({evidence}): check the labels, their offset and the sensor"

@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from glocal.arrays import Floats
-from glocal.lssvm.kernels import Kernel, Machine
+from glocal.lssvm.kernels import Kernel
 from glocal.lssvm.rows import Rows
 from glocal.lssvm.sampling import bounded_sample
 from glocal.lssvm.tuning import C_GRID, WIDTH_STEP, T, Tuned, margin_loss, search_width, tune
@@ -41,19 +40,6 @@ class Search:
                 if best_for(narrow).loss < BLIND * found.loss:
                     return search_width(best_for, narrow)
         return found
-
-
-@dataclass(frozen=True, eq=False)
-class Fit:
-    """A machine for rows multiplied by `scale`, with the scores of `held` rows that it did not memorise."""
-
-    machine: Machine
-    C: float
-    support: Rows
-    held: Rows
-    scores: Floats
-    scale: Floats | float = 1.0
-    keeps_bias: bool = False
 
 
 def leave_one_out(rows: Rows, search: Search, centre_count: int | None) -> Tuned:
