@@ -10,22 +10,17 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from glocal.training.heads import signs
 
 from glocal.detection.quality import auc
 from glocal.features.stream import labelled_windows
 from glocal.features.windows import Windows
 from glocal.lssvm import exact
 from glocal.methods import DEFAULT
-from glocal.models.kernel import Heads, columns_of
+from glocal.methods.default.fitting import RECIPE
+from glocal.models.kernel import Heads
 from glocal.recordings import find_recordings
 from glocal.signals.samples import FREEZE
-from glocal.training.contribution import Contribution
-from glocal.training.pool import DEFAULT_RECIPE, fit_pool
 from glocal_sim.evaluation.cohort import load_session, training_windows
-from glocal_sim.evaluation.contenders import CONTENDERS
-from glocal_sim.evaluation.protocols import new_patient_folds
-from glocal_sim.evaluation.run import shares_of
 from glocal_sim.fleet.population import population
 from glocal_sim.synthetic import synthetic_wearer
 
@@ -33,14 +28,13 @@ SYNTHETIC_GATEWAYS = 150
 
 
 def compact_and_exact(pool):
-    model, votes, _ = fit_pool(pool, DEFAULT)
-    features = Contribution.concatenate(pool).features
+    fit = DEFAULT.fit(pool)
+    model = fit.model
 
     def solved(head):
-        rows = votes.working[:, head.sensors].all(axis=1)
-        x, y = (columns_of(features[rows], head.sensors) - head.shift) * head.scale, signs(votes.label[rows])
-        weight = DEFAULT_RECIPE.weigh(y, votes.weight[rows])
-        return replace(head, machine=exact.fit(x, y, weight, head.machine.kernel, DEFAULT_RECIPE.fixed[1]))
+        rows = fit.pool.examples(head.places)[0]
+        x, weight = (rows.x - head.shift) * head.scale, RECIPE.weigh(rows.y, rows.weight)
+        return replace(head, machine=exact.fit(x, rows.y, weight, head.machine.kernel, RECIPE.fixed[1]))
 
     return model, replace(model, heads=Heads(tuple(map(solved, model.heads.members))))
 
@@ -61,8 +55,16 @@ def main(paths):
     for path in paths:
         recordings = find_recordings([path])
         sessions = [load_session(recording, DEFAULT) for recording in recordings]
-        folds = new_patient_folds(sessions, shares_of(recordings, CONTENDERS["default"], jobs=1))
-        compare(path.name, [(list(f.others.values()), training_windows(f.tested, DEFAULT)) for f in folds])
+        patients = sorted({session.patient for session in sessions})
+        windows = {p: training_windows([s for s in sessions if s.patient == p], DEFAULT) for p in patients}
+        vectors = {patient: DEFAULT.summarise(own) for patient, own in windows.items()}
+        count = len(patients) if len(patients) <= 10 else 5
+        tested = [patients[first::count] for first in range(count)]
+        folds = [
+            ([vectors[p] for p in patients if p not in out], Windows.concatenate(map(windows.get, out)))
+            for out in tested
+        ]
+        compare(path.name, folds)
     pool = [vectors for _, vectors in population(SYNTHETIC_GATEWAYS, DEFAULT, seed=0)]
     unseen = [labelled_windows([synthetic_wearer(seed, 10)], DEFAULT) for seed in range(1000, 1010)]
     compare(f"{SYNTHETIC_GATEWAYS} synthetic gateways", [(pool, Windows.concatenate(unseen))])

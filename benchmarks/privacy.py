@@ -10,16 +10,15 @@ from itertools import groupby
 from pathlib import Path
 
 import numpy as np
-from glocal.training.heads import signs
 from scipy.spatial.distance import cdist
 from sklearn.metrics import roc_auc_score, roc_curve
 
 from glocal.features.windows import WINDOW_S, Windows
 from glocal.methods import METHODS
-from glocal.models.kernel import columns_of
+from glocal.methods.fleet import train_fleet
+from glocal.methods.heads import signs
+from glocal.models.sides import by_side
 from glocal.recordings import find_recordings
-from glocal.training.local import contribute
-from glocal.training.pool import train_pool
 from glocal_sim.evaluation.cohort import load_session, training_windows
 
 BLOCK_S = 40
@@ -45,7 +44,7 @@ def to_centres(windows, model):
     """The model's centres come from the uploaded vectors, and every gateway receives them."""
     distances = []
     for head in model.heads.members:
-        x = (columns_of(windows.features, head.sensors) - head.shift) * head.scale
+        x = (by_side(windows, head.places)[0][0].reshape(len(windows), -1) - head.shift) * head.scale
         distances.append(cdist(x, head.machine.centres).min(axis=1) / np.sqrt(x.shape[1]))
     return np.min(distances, axis=0)
 
@@ -69,10 +68,10 @@ def attack(recordings, method):
     patients = groupby(recordings, lambda recording: recording.patient)
     sides = {name: split([load_session(each, method) for each in own], method) for name, own in patients}
     sides = {name: both for name, both in sides.items() if min(map(len, both)) >= MIN_WINDOWS}
-    pool = {name: contribute(members, method) for name, (members, _) in sides.items()}
+    pool = {name: method.summarise(members) for name, (members, _) in sides.items()}
     spread = np.concatenate([vectors.features for vectors in pool.values()]).std(axis=0) + 1e-6
-    model = train_pool(pool, method).model
-    without = {name: train_pool({**pool, name: pool[name][:0]}, method).model for name in pool}
+    model = train_fleet(pool, method).fleet.model
+    without = {name: train_fleet({**pool, name: pool[name][:0]}, method).fleet.model for name in pool}
 
     fresh = {name: others for name, (_, others) in sides.items()}
     linked = [min(pool, key=lambda other: to_upload(fresh[n], pool[other], spread).mean()) == n for n in pool]

@@ -39,13 +39,10 @@ def make_samples(model: Path, windows: Path) -> None:
     from glocal.features.stream import FeatureStream, labelled_windows
     from glocal.methods import DEFAULT
     from glocal.models.export import export_onnx
-    from glocal.training.local import contribute
-    from glocal.training.pool import train_pool
     from glocal_sim.synthetic import synthetic_wearer
 
-    learnt = {f"W{seed}": labelled_windows([synthetic_wearer(seed, 10)], DEFAULT) for seed in range(3)}
-    pool = {name: contribute(own, DEFAULT) for name, own in learnt.items()}
-    model.write_bytes(export_onnx(train_pool(pool, DEFAULT).model))
+    pool = [DEFAULT.summarise(labelled_windows([synthetic_wearer(seed, 10)], DEFAULT)) for seed in range(3)]
+    model.write_bytes(export_onnx(DEFAULT.fit(pool).model))
     np.savez(windows, **vars(FeatureStream(DEFAULT).push(synthetic_wearer(seed=3, minutes=2))))
 
 

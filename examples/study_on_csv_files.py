@@ -27,7 +27,7 @@ RATE_HZ = 100
 def write_visit(name: str, seed: int) -> None:
     """One lower-back sensor as a logger exports it, and the intervals that a video would give."""
     walk = synthetic_wearer(seed, MINUTES, ["trunk"], RATE_HZ)
-    columns = np.column_stack([walk.time_s, 9.81 * walk.accel_g[:, 2]])
+    columns = np.column_stack([walk.time_s, 9.81 * walk.accel_g[:, 0]])
     header = "Time (s),X (m/s^2),Y (m/s^2),Z (m/s^2)"
     np.savetxt(f"{name}.csv", columns, "%.3f", ",", header=header, comments="")
     freezes = [(start, end, "freeze") for start, end in (runs(walk.label == FREEZE) / RATE_HZ).tolist()]

@@ -17,6 +17,7 @@ main = Program(
         "fetch": "Download the Daphnet recordings.",
         "train": "Train a model from recordings in one process.",
         "evaluate": "Score the detector on patients that it did not learn from.",
+        "analyse": "Find episodes and percent time frozen in recordings.",
         "replay": "Play a recording as a wearable would send it.",
         "reproduce": "Run the experiments of the GLocal-LS-SVM paper.",
         "fleet": "Load the hub with many gateways' uploads.",

@@ -2,7 +2,7 @@
 
 import os
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # onnxruntime reports usage to its vendor unless this is set before its first import.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from glocal.methods import DEFAULT
+from glocal.methods.fleet import train_fleet
 from glocal.recordings import ReadOptions, open_recording
 from glocal.signals.samples import Samples
-from glocal.training.pool import train_pool
 from glocal.wire.vectors import unpack_contribution
 from glocal_edge.config import Config
 from glocal_edge.learning.intake import add_files
@@ -54,7 +54,7 @@ def undisturbed_upload(state: Path, accepted: Sequence[Visit]) -> bytes:
 
 def pool_version(uploads: Mapping[str, bytes]) -> str:
     pool = {name: unpack_contribution(upload, DEFAULT) for name, upload in uploads.items()}
-    return train_pool(pool, DEFAULT).model.info.version
+    return train_fleet(pool, DEFAULT).fleet.model.info.version
 
 
 def active_version(state: Path) -> str | None:

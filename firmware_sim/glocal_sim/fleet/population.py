@@ -8,15 +8,13 @@ import numpy as np
 from glocal.arrays import Floats
 from glocal.features.stream import labelled_windows
 from glocal.methods import Method
-from glocal.signals.sensors import V1_SENSORS
-from glocal.training.contribution import Contribution
-from glocal.training.local import contribute
-from glocal_sim.synthetic import synthetic_wearer
+from glocal.methods.contribution import Contribution
+from glocal_sim.synthetic import USUAL_SENSORS, synthetic_wearer
 
 FOUNDERS = 24
 MINUTES = 20
 
-KITS = (V1_SENSORS, V1_SENSORS, V1_SENSORS, V1_SENSORS, ("ankle",), ("trunk",))
+KITS = (*[USUAL_SENSORS] * 4, ("ankle",), ("trunk",))
 """The sensors that founders wear, in turn."""
 
 BETWEEN_WEARERS = 0.7
@@ -39,12 +37,12 @@ def population(size: int, method: Method, seed: int) -> Iterator[tuple[str, Cont
 
 def _founder(seed: int, method: Method) -> Contribution:
     samples = synthetic_wearer(seed, MINUTES, KITS[seed % len(KITS)])
-    return contribute(labelled_windows([samples], method), method)
+    return method.summarise(labelled_windows([samples], method))
 
 
 def _differences(founders: Sequence[Contribution]) -> Floats:
     """How each fully equipped founder's mean vector differs from the others', shape (founders, 3, k)."""
-    means = np.array([each.features.mean(axis=0) for each in founders if each.working.all(axis=1).any()])
+    means = np.array([each.features.mean(axis=0) for each in founders if each.sensors == USUAL_SENSORS])
     differences: Floats = means - means.mean(axis=0)
     return differences
 
@@ -54,7 +52,8 @@ def _varied(
 ) -> Contribution:
     # Mixing the founders' differences, unlike independent noise, keeps the features' correlations.
     shift = np.tensordot(rng.normal(0, BETWEEN_WEARERS, len(differences)), differences, 1)
-    features = founder.features + shift / np.sqrt(len(differences))
+    columns = [USUAL_SENSORS.index(sensor) for sensor in founder.sensors]
+    features = founder.features + shift[columns] / np.sqrt(len(differences))
     features += WITHIN_WEARER * (rng.permutation(founder.features) - founder.features)
     features = np.where(founder.working[:, :, None], features.clip(*method.feature_range), 0)
     return replace(founder, features=features.astype(np.float32))

@@ -66,7 +66,8 @@ def fit_head(places: tuple[str, ...], examples: Examples, recipe: Recipe) -> tup
         few = sample.sample(TUNING_ROWS)
         tuned = tune(few.x, few.y, recipe.weigh(few.y, few.weight), blocks=few.fold)
         kernel, C = tuned.kernel, tuned.C
-    chosen = sample.x[select_forward(sample.x, sample.y, weight, kernel, C, recipe.centres)]
+    precise = sample.x.astype(np.float64)  # in float32, each processor would choose other centres
+    chosen = sample.x[select_forward(precise, sample.y, weight, kernel, C, recipe.centres)]
     centres = _to_float16(_blended(chosen, sample.x, min(recipe.blend, -(-len(sample) // recipe.centres))))
 
     def fit(rows: Examples) -> Machine:

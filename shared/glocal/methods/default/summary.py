@@ -28,8 +28,9 @@ def averages(windows: Windows, budget: int, draw: int) -> Contribution:
     """Averages of the windows around those that forward selection chooses."""
     x, y = windows.features.reshape(len(windows), -1), signs(windows.label)
     rows, weight = bounded_sample(y, balanced(y) / len(y), 2048)
-    kernel = Kernel(SELECTION_WIDTH * typical_gamma(x[rows], weight))
-    chosen = rows[select_forward(x[rows], y[rows], weight, kernel, SELECTION_C, budget)]
+    sample = x[rows].astype(np.float64)  # in float32, each processor's rounding would choose other windows
+    kernel = Kernel(SELECTION_WIDTH * typical_gamma(sample, weight))
+    chosen = rows[select_forward(sample, y[rows], weight, kernel, SELECTION_C, budget)]
     # Every class gets a centre, even one too rare for selection to notice.
     chosen = np.append(np.unique(y, return_index=True)[1], chosen)
     chosen = chosen[np.sort(np.unique(chosen, return_index=True)[1])][:budget]
@@ -68,6 +69,6 @@ def _private_weights(windows: Windows, draw: int) -> Floats:
     # The features' last bits differ by processor. Rounded sums of the band powers do not, but for one
     # in some hundreds, and yet no upload tells them.
     power = windows.features[..., SPECTRAL.columns("power")].sum(axis=1, dtype=np.float64)
-    sums = np.rint([2 * half.sum(axis=0) for half in np.array_split(power, 2)]).astype("<i8")
+    sums = np.rint([half.sum(axis=0) / 2 for half in np.array_split(power, 2)]).astype("<i8")
     digest = hashlib.sha256(sums.tobytes() + windows.label.tobytes()).digest()
     return np.random.default_rng([draw, int.from_bytes(digest)]).uniform(0.5, 1.5, len(windows))
