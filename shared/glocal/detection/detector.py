@@ -1,19 +1,19 @@
 """From 64 Hz samples to a decision every half second."""
 
-import math
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import ClassVar, cast
 
 import numpy as np
 
-from glocal.arrays import Bools, Floats, Ints
-from glocal.detection.cue import follow, switch, threshold_for
+from glocal.arrays import Bools, Floats, Ints, namespace
+from glocal.detection.cue import NUMBERS, CueState, Evidence, step, threshold_for
 from glocal.errors import InputError
+from glocal.everyday.unsteadiness import no_texture, textures, unsteadiness
 from glocal.features.stream import FeatureStream
 from glocal.features.windows import Windows
 from glocal.methods import Method
 from glocal.models.correction import Correction
-from glocal.models.scorer import Scorer
+from glocal.models.scorer import EverydayScorer, ModelInfo, Scorer
 from glocal.signals.samples import Samples
 from glocal.signals.sensors import Sensors
 from glocal.signals.tables import SensorTable
@@ -36,7 +36,13 @@ class Decisions(SensorTable):
     label: Ints
 
     window_score: Floats = field(default_factory=lambda: np.empty(0))
-    """The window's own score, with the wearer's correction and before the cue's filter. NaN if unknown."""
+    """The window's own score, with the wearer's correction and before the cue's filter. NaN if unknown.
+
+    It is at most 0 in everyday life, so that no episode is found there.
+    """
+
+    everyday: Bools = field(default_factory=lambda: np.empty(0, bool))
+    """Whether the model's knowledge of everyday life ruled out a cue, whatever the score."""
 
 
 class Detector:
@@ -52,7 +58,9 @@ class Detector:
         self._method = method
         self._stream = FeatureStream(method)
         self._sensitivity = sensitivity
-        self._score, self._cue = math.nan, False
+        self._state = CueState()
+        self._sensors: Sensors = ()
+        self._texture = no_texture(0)
         self.use(model, correction)
 
     def use(self, model: Scorer | None, correction: Correction | None = None) -> None:
@@ -74,22 +82,67 @@ class Detector:
     def interrupt(self) -> None:
         """The input fell silent: the cue goes off and the window restarts."""
         self._stream.restart()
-        self._score, self._cue = math.nan, False
+        self._state = CueState()
 
     def push(self, samples: Samples) -> Decisions:
+        if not isinstance(samples, Samples):
+            raise InputError(
+                f"Detector.push takes Samples at 64 Hz, and was given a {type(samples).__name__}. For a "
+                "DataFrame, an array or a file, use glocal.detect(glocal.read(data), model)."
+            )
         return self.decide(self._stream.push(samples))
 
     def decide(self, windows: Windows) -> Decisions:
         """The decisions for the next windows of a `FeatureStream`."""
-        if self._model is None or len(windows) == 0:
-            score = window_score = np.full(len(windows), np.nan)
-            cue = np.zeros(len(windows), bool)
-        else:
-            window_score = self._correction.score(self._model, windows).astype(np.float64)
-            score = follow(window_score, self._model.info.cue, self._score)
-            cue = switch(score, self._model.info.cue, self._threshold, self._cue)
-        if len(windows):
-            self._score, self._cue = float(score[-1]), bool(cue[-1])
+        score = window_score = np.full(len(windows), np.nan)
+        cue, everyday = np.zeros((2, len(windows)), bool)
+        if self._model is None:
+            self._state = CueState()
+        elif len(windows):
+            if windows.sensors != self._sensors:
+                self._sensors, self._texture = windows.sensors, no_texture(len(windows.sensors))
+            found, self._texture = evidence(self._model, self._correction, windows, self._texture)
+            score, cue, everyday = self._follow(self._model.info, found)
+            window_score = np.where(everyday, np.minimum(found.score, 0), found.score).astype(np.float64)
         return Decisions(
-            windows.time_s, score, cue, windows.working, windows.label, window_score, sensors=windows.sensors
+            windows.time_s,
+            score,
+            cue,
+            windows.working,
+            windows.label,
+            window_score,
+            everyday,
+            sensors=windows.sensors,
         )
+
+    def _follow(self, info: ModelInfo, found: Evidence) -> tuple[Floats, Bools, Bools]:
+        rows, state = [], self._state
+        for row in map(Evidence, *(column.tolist() for column in found)):
+            log_odds, state = step(NUMBERS, info, self._threshold, row, state)
+            rows.append((log_odds, state.cue, state.everyday))
+        self._state = state
+        score, cue, everyday = np.array(rows).T
+        return score, cue > 0, everyday > 0
+
+
+def evidence(
+    model: Scorer, correction: Correction, windows: Windows, texture: Floats
+) -> tuple[Evidence, Floats]:
+    """What each window says, and the last one's texture. This is on the array API.
+
+    `texture` is that of the window before the first: `no_texture` at the start.
+    """
+    xp, gate = namespace(windows.features), model.info.gate
+    if gate is None:
+        score = correction.score(model, windows)
+        return Evidence(score, xp.zeros_like(score), xp.zeros_like(score)), texture
+    outputs = correction.assess(cast("EverydayScorer", model), windows)
+    everyday = xp.clip(xp.where(xp.isnan(outputs), 0.0, outputs), -1.0, 1.0)
+    now = textures(windows)
+    before = texture if now.shape[0] == 1 else xp.concat([texture, now[:-1, ...]])
+    unscored = correction.unscored(model.info, windows.sensors)
+    unsteady = unsteadiness(
+        now, before, np.array([sensor not in unscored for sensor in windows.sensors], "f4")
+    )
+    stepping = everyday[:, 2] + gate.unsteadiness_gain * unsteady
+    return Evidence(outputs[:, 0], everyday[:, 1], stepping), now[-1:, ...]

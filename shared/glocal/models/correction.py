@@ -1,5 +1,6 @@
 """What one wearer's own labels add to a model. It never leaves their gateway."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 from glocal.arrays import Floats, constant, namespace
 from glocal.features.windows import Windows
 from glocal.models.kernel import Heads, Model, V1Heads
-from glocal.models.scorer import ModelInfo, Scorer
+from glocal.models.scorer import EverydayScorer, ModelInfo, Scorer
 from glocal.models.storage import pack, unpack
 from glocal.signals.sensors import Sensors, place_of
 
@@ -51,8 +52,16 @@ class Correction:
 
     def score(self, model: Scorer, windows: Windows) -> Floats:
         """The wearer's scores: the model's, corrected, and mixed with those of their own model."""
+        return self._mixed(lambda scorer, rows: scorer.score(rows)[:, None], model, windows)[:, 0]
+
+    def assess(self, model: EverydayScorer, windows: Windows) -> Floats:
+        """The same scores, beside likeness and stepping from the same mix of the two models."""
+        return self._mixed(lambda scorer, rows: scorer.assess(rows), model, windows)
+
+    def _mixed(self, columns: Callable[[Any, Windows], Floats], model: Scorer, windows: Windows) -> Floats:
+        """`columns` gives a model's outputs (n, outputs), of which the first is its score."""
         if self.own is None:
-            return self._corrected(model, windows)
+            return self._corrected(columns(model, windows), windows)
         own_share = np.array([self.share_of(sensor) for sensor in windows.sensors])
         given_share = (1 - own_share) * [model.info.has_head_for(sensor) for sensor in windows.sensors]
         (given, given_weight), (own, own_weight) = (
@@ -60,15 +69,19 @@ class Correction:
             _using(windows, own_share),
         )
         xp = namespace(windows.features)
-        given_part = xp.where(given_weight > 0, given_weight * self._corrected(model, given), 0.0)
-        own_part = xp.where(own_weight > 0, own_weight * self.own.score(own), 0.0)
+        given_part = xp.where(
+            given_weight > 0, given_weight * self._corrected(columns(model, given), given), 0.0
+        )
+        own_part = xp.where(own_weight > 0, own_weight * columns(self.own, own), 0.0)
         weight = given_weight + own_weight
         scores: Floats = (given_part + own_part) / xp.where(weight > 0, weight, np.nan)
         return scores
 
-    def _corrected(self, model: Scorer, windows: Windows) -> Floats:
-        scores = model.score(windows)
-        return scores if self.heads is None else scores + self.heads.score(windows)
+    def _corrected(self, outputs: Floats, windows: Windows) -> Floats:
+        if self.heads is None:
+            return outputs
+        first_only = constant(np.arange(outputs.shape[1]) == 0, outputs)
+        return outputs + self.heads.score(windows)[:, None] * first_only
 
     def to_bytes(self) -> bytes:
         return pack(self)
@@ -86,7 +99,7 @@ def _using(windows: Windows, share: Floats) -> tuple[Windows, Floats]:
     """The windows with only the sensors that have a share, and the sum of the shares of those that work."""
     xp = namespace(windows.features)
     weight = xp.astype(windows.working, windows.features.dtype) * constant(share, windows.features)
-    return replace(windows, working=weight > 0), xp.sum(weight, axis=1)
+    return replace(windows, working=weight > 0), xp.sum(weight, axis=1, keepdims=True)
 
 
 @dataclass(frozen=True)

@@ -44,8 +44,11 @@ def export_onnx(model: Model) -> bytes:
     data = seal(proto.SerializeToString())
 
     probes = _probes(model)
-    scores = load_onnx(data).score_places(*probes)
-    if not np.allclose(scores, model.score_places(*probes), atol=TOLERANCE, equal_nan=True):
+    written, meant = (
+        form.assess_places(*probes) if model.everyday else form.score_places(*probes)
+        for form in (load_onnx(data), model)
+    )
+    if not np.allclose(written, meant, atol=TOLERANCE, equal_nan=True):
         raise GlocalError("The ONNX file does not give the model's scores. Upgrade skl2onnx and onnxruntime.")
     return data
 
@@ -63,14 +66,17 @@ def _probes(model: Model) -> tuple[Floats, Bools]:
 def _convert(scope: Any, operator: Any, container: Any) -> None:
     graph = Graph(container)
     features, working = (variable.full_name for variable in operator.inputs)
-    score = operator.raw_operator.model.score_places(graph.input(features), graph.input(working, np.bool_))
-    graph.node("Identity", score, output=operator.outputs[0].full_name)
+    model, inputs = operator.raw_operator.model, (graph.input(features), graph.input(working, np.bool_))
+    for output, compute in zip(operator.outputs, (model.score_places, model.everyday_places), strict=False):
+        graph.node("Identity", compute(*inputs), output=output.full_name)
 
 
 def _parse(scope: Any, model: _Estimator, inputs: list[Any], custom_parsers: Any = None) -> Any:
     operator = scope.declare_local_operator("GlocalModel", model)
     operator.inputs = inputs
     operator.outputs.append(scope.declare_local_variable("score", FloatTensorType([None])))
+    if model.model.everyday:
+        operator.outputs.append(scope.declare_local_variable("everyday", FloatTensorType([None, 2])))
     return operator.outputs
 
 

@@ -1,7 +1,8 @@
 """The one description of a model. Its scoring is on the array API: NumPy runs it, and ONNX is traced from it.
 
 One model serves every set of working sensors. It is made of *heads*, each an LS-SVM on one place or more,
-and a window's score is the mean of the heads that its working sensors can feed.
+and a window's score is the mean of the heads that its working sensors can feed. Beside each, an
+*everyday head* tells freezes from the rest of life.
 """
 
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ import numpy as np
 from glocal.arrays import Bools, Floats, Ints, constant, namespace
 from glocal.features.windows import Windows
 from glocal.lssvm.kernels import Machine, rbf
-from glocal.models.scorer import MODEL_FORMAT, CueRule, ModelInfo
+from glocal.models.scorer import MODEL_FORMAT, CueRule, GateRule, ModelInfo
 from glocal.models.sides import mean_over_sides
 from glocal.models.storage import pack, unpack, version_of
 from glocal.signals.sensors import V1_SENSORS, in_order
@@ -32,14 +33,20 @@ class Head:
 
     def score(self, x: Floats) -> Floats:
         """(n, 1), from the features of its places side by side."""
+        # A matrix product with one column would round differently in a batch and in a live stream.
+        terms = self._kernel(x) * constant(self.machine.alpha, x)
+        scores: Floats = namespace(x).sum(terms, axis=1, keepdims=True) + float(self.machine.bias)
+        return scores
+
+    def outputs(self, x: Floats) -> Floats:
+        """(n, outputs), for a machine that has several."""
+        return self._kernel(x) @ constant(self.machine.alpha, x) + constant(self.machine.bias, x)
+
+    def _kernel(self, x: Floats) -> Floats:
         x = x - constant(self.shift, x)
         if (self.scale != 1).any():
             x = x * constant(self.scale, x)
-        kernel = rbf(x, self.machine.centres, self.machine.kernel.gamma)
-        # A matrix product with one column would round differently in a batch and in a live stream.
-        terms = kernel * constant(self.machine.alpha, x)
-        scores: Floats = namespace(x).sum(terms, axis=1, keepdims=True) + float(self.machine.bias)
-        return scores
+        return rbf(x, self.machine.centres, self.machine.kernel.gamma)
 
     @property
     def centres(self) -> Floats:
@@ -81,14 +88,20 @@ class Heads:
 
     def score_places(self, features: Floats, working: Bools) -> Floats:
         xp = namespace(features)
+        inputs, mix = self.inputs(features, working)
+        scores = [head.score(x) for head, x in zip(self.members, inputs, strict=True)]
+        mixed: Floats = xp.sum(xp.concat(scores, axis=1) * mix, axis=1)
+        return mixed
+
+    def inputs(self, features: Floats, working: Bools) -> tuple[list[Floats], Floats]:
+        """The features that each head takes, and the heads' weights (n, heads)."""
+        xp = namespace(features)
         features = xp.where(xp.expand_dims(working, axis=2), features, 0.0)
         if xp is np:  # large coefficients of opposite sign cancel
             features = features.astype(np.float64)
         by_place = {place: features[:, column, :] for column, place in enumerate(self.places)}
-        scores = [head.score(xp.concat([by_place[p] for p in head.places], axis=1)) for head in self.members]
-        mix = xp.take(constant(self.mix, features), self.set_numbers(working), axis=0)
-        mixed: Floats = xp.sum(xp.concat(scores, axis=1) * mix, axis=1)
-        return mixed
+        inputs = [xp.concat([by_place[place] for place in head.places], axis=1) for head in self.members]
+        return inputs, xp.take(constant(self.mix, features), self.set_numbers(working), axis=0)
 
     @classmethod
     def from_v1(cls, stored: "V1Heads") -> "Heads":
@@ -98,6 +111,16 @@ class Heads:
                 for head in stored.members
             )
         )
+
+
+@dataclass(frozen=True, eq=False)
+class Everyday:
+    """A model's knowledge of everyday life."""
+
+    heads: tuple[Head, ...]
+    """One beside each of the model's heads. Its outputs are likeness to a freeze, and stepping."""
+
+    gate: GateRule
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,10 +134,13 @@ class Model:
     v1_version: str | None = None
     """The version of a model that was stored in format 1, by which its correction knows it."""
 
+    everyday: Everyday | None = None
+
     @cached_property
     def info(self) -> ModelInfo:
         version, format_ = (self.v1_version, 1) if self.v1_version else (version_of(pack(self)), MODEL_FORMAT)
-        return ModelInfo(version, self.feature_set, self.heads.places, self.cue, format_)
+        gate = self.everyday.gate if self.everyday else None
+        return ModelInfo(version, self.feature_set, self.heads.places, self.cue, format_, gate)
 
     @property
     def method(self) -> "Method":
@@ -132,6 +158,24 @@ class Model:
         lowered: Floats = scores - namespace(scores).take(constant(self.thresholds, scores), sets, axis=0)
         return lowered
 
+    def assess(self, windows: Windows) -> Floats:
+        return mean_over_sides(self.assess_places, windows, self.heads.places)
+
+    def assess_places(self, features: Floats, working: Bools) -> Floats:
+        return side_by_side(self.score_places(features, working), self.everyday_places(features, working))
+
+    def everyday_places(self, features: Floats, working: Bools) -> Floats:
+        """(n, 2): likeness to a freeze, and stepping. 0 where no head can be fed."""
+        assert self.everyday is not None
+        xp = namespace(features)
+        inputs, mix = self.heads.inputs(features, working)
+        first, *others = (
+            head.outputs(x) * xp.expand_dims(mix[:, column], axis=1)
+            for column, (head, x) in enumerate(zip(self.everyday.heads, inputs, strict=True))
+        )
+        mixed: Floats = sum(others, start=first)
+        return mixed
+
     def to_bytes(self) -> bytes:
         return pack(self)
 
@@ -143,6 +187,13 @@ class Model:
         heads = Heads.from_v1(stored.heads)
         sets = heads.sets @ [2 ** V1_SENSORS.index(place) for place in heads.places]
         return cls(stored.feature_set, heads, stored.thresholds[sets], stored.cue, version_of(data))
+
+
+def side_by_side(scores: Floats, everyday: Floats) -> Floats:
+    """The columns of `EverydayScorer.assess`."""
+    xp = namespace(scores)
+    columns: Floats = xp.concat([xp.expand_dims(scores, axis=1), everyday], axis=1)
+    return columns
 
 
 @dataclass(frozen=True)

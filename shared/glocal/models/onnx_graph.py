@@ -53,16 +53,20 @@ class Graph:
         self._container = container
         self._names = (f"{prefix}{number:x}" for number in count())
         self._constants: dict[tuple[Any, ...], Value] = {}
+        self._nodes: dict[tuple[str, ...], Value] = {}
 
     def input(self, name: str, dtype: Any = np.float32) -> Any:
         return Value(self, name, dtype)
 
     def node(self, kind: str, *inputs: Value, output: str = "", dtype: Any = None, **attributes: Any) -> Any:
         """Any operator. The result has the type of the last input, unless `dtype` says otherwise."""
-        name = next(self._names)
         names = [value.name for value in inputs]
-        self._container.add_node(kind, names, [output or name], name=f"n{name}", **attributes)
-        return Value(self, output or name, dtype or (inputs[-1].dtype if inputs else None))
+        key = (kind, output, repr(attributes), *names)
+        if key not in self._nodes:  # what is computed twice is written once
+            name = next(self._names)
+            self._container.add_node(kind, names, [output or name], name=f"n{name}", **attributes)
+            self._nodes[key] = Value(self, output or name, dtype or (inputs[-1].dtype if inputs else None))
+        return self._nodes[key]
 
     def asarray(self, values: Any, dtype: Any = None) -> Value:
         if isinstance(values, Value):
@@ -110,12 +114,14 @@ class Graph:
         return self.node(kind, x, self.asarray([axis], np.int64), dtype=x.dtype, **attributes)
 
     def _store(self, array: Any) -> Value:
-        """As float16, if that holds the values exactly and is worth the cast."""
-        with np.errstate(over="ignore"):
-            half = array.astype(np.float16)
-        if array.dtype == np.float32 and array.size > 16 and np.array_equal(half, array):
-            widened: Value = self.astype(self._store(half), np.float32)
-            return widened
+        """As int8 or float16, if that holds the values exactly and is worth the cast."""
+        if array.dtype == np.float32 and array.size > 16:
+            for narrow in (np.int8, np.float16):
+                with np.errstate(over="ignore", invalid="ignore"):
+                    narrowed = array.astype(narrow)
+                if np.array_equal(narrowed, array):
+                    widened: Value = self.astype(self._store(narrowed), np.float32)
+                    return widened
         tensor = onnx.numpy_helper.from_array(array, next(self._names))
         self._container.add_initializer(tensor.name, tensor.data_type, list(tensor.dims), tensor)
         return Value(self, tensor.name, array.dtype)

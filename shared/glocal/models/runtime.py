@@ -15,6 +15,7 @@ from glocal.arrays import Bools, Floats
 from glocal.errors import InputError
 from glocal.features.windows import Windows
 from glocal.methods import Method, method_of
+from glocal.models.kernel import side_by_side
 from glocal.models.scorer import ModelInfo
 from glocal.models.sides import mean_over_sides
 from glocal.models.storage import check_format
@@ -50,12 +51,22 @@ class OnnxModel:
         return mean_over_sides(self.score_places, windows, self.places)
 
     def score_places(self, features: Floats, working: Bools) -> Floats:
-        scores = np.empty(len(working), np.float32)
-        for start in range(0, len(working), _BATCH):
-            rows = slice(start, start + _BATCH)
-            inputs = {"features": features[rows], "working": working[rows]}
-            scores[rows] = self.session.run(["score"], inputs)[0]
-        return scores
+        return self._run(features, working)[0]
+
+    def assess(self, windows: Windows) -> Floats:
+        return mean_over_sides(self.assess_places, windows, self.places)
+
+    def assess_places(self, features: Floats, working: Bools) -> Floats:
+        return side_by_side(*self._run(features, working))
+
+    def _run(self, features: Floats, working: Bools) -> list[Floats]:
+        """The file's outputs: `score`, and `everyday` if it has a gate."""
+        names = ["score", "everyday"] if self.info.gate else ["score"]
+        if len(working) <= _BATCH:
+            return list(self.session.run(names, {"features": features, "working": working}))
+        cuts = range(_BATCH, len(working), _BATCH)
+        batches = map(self._run, np.split(features, cuts), np.split(working, cuts))
+        return [np.concatenate(parts) for parts in zip(*batches, strict=True)]
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the ONNX file."""

@@ -16,6 +16,7 @@ MODEL_FORMAT: Final = 2
 
 Chance = Annotated[float, msgspec.Meta(gt=0, lt=1)]
 LogOdds = Annotated[float, msgspec.Meta(ge=0, le=20)]
+Level = Annotated[float, msgspec.Meta(ge=-20, le=20)]
 
 
 class CueRule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -32,6 +33,28 @@ class CueRule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """The cue comes on above the threshold, and goes off this far below it."""
 
 
+class GateRule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """How knowledge of everyday life keeps the cue off: see `glocal.everyday.gate`."""
+
+    on_foot_rate: Chance
+    likeness_rate: Chance
+    """The newest window's share in the running means of stepping, and of likeness to a freeze."""
+
+    unsteadiness_gain: Level
+    """What an unsteadiness of 1 adds to a window's stepping."""
+
+    least_on_foot: Level
+    """There is no cue unless the mean of stepping is above this."""
+
+    on_foot_gain: Level
+    start: Level
+    """A cue may start when mean likeness, plus this gain times mean stepping, is above `start`."""
+
+    hold: Level
+    reserve: Level
+    """Likeness above `hold` fills the reserve by the second, up to this much. Likeness below drains it."""
+
+
 class ModelInfo(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """With the model's arithmetic, this is enough to detect."""
 
@@ -46,6 +69,9 @@ class ModelInfo(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     format: int = 1
     """A model of format 1 has no digest, and knows nothing of everyday life."""
 
+    gate: GateRule | None = None
+    """None if it knows nothing of everyday life. Otherwise it is an `EverydayScorer`."""
+
     def has_head_for(self, sensor: str) -> bool:
         return place_of(sensor) in self.sensors
 
@@ -59,3 +85,8 @@ class Scorer(Protocol):
 
     def score(self, windows: Windows) -> Floats:
         """Each window's score, higher for a freeze. NaN where none of the model's sensors works."""
+
+
+class EverydayScorer(Scorer, Protocol):
+    def assess(self, windows: Windows) -> Floats:
+        """(n, 3): each window's score, its likeness to a freeze rather than everyday life, and stepping."""

@@ -1,0 +1,155 @@
+"""A model's everyday heads. Each is an LS-SVM on one place with two outputs, which share their centres.
+
+*Likeness* is +1 for the fleet's freezes and -1 for everyday life. *Stepping* is +1 for a wearer on foot and
+moving, -1 for one who is shaken by tremor, a vehicle or pedals, and 0 at rest.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Final
+
+import numpy as np
+
+from glocal.arrays import Floats, Table
+from glocal.everyday.gate import GATE
+from glocal.everyday.shipped import ACTIVITIES, shipped_windows
+from glocal.features.spectral import SPECTRAL
+from glocal.lssvm.centres import penalty_matrix
+from glocal.lssvm.kernels import Kernel, Machine
+from glocal.lssvm.selection import greedy_columns
+from glocal.methods.pool import Pool
+from glocal.models.kernel import Everyday, Head, Model
+from glocal.signals.samples import EVERYDAY, FREEZE, NO_FREEZE
+
+CENTRES: Final = 48
+SHIPPED_CANDIDATES: Final = 112
+SELECTION_STEP: Final = 2
+"""Centres are chosen on one row in this many."""
+
+SCALE: Final = 4
+"""The features are multiplied by this and the centres are whole numbers, so that each takes a byte."""
+
+KERNEL: Final = Kernel(0.0047 / SCALE**2)
+C: Final = 5000.0
+
+DRAWS: Final = {FREEZE: 800, NO_FREEZE: 500, EVERYDAY: 500}
+"""The pool is represented by this many draws of each label, however large it is."""
+
+SCATTER: Final = 0.4
+"""Added to each feature of a drawn vector. Vectors are averages, and the windows to be scored are not."""
+
+WALKING_MG: Final = 60.0
+"""Time that a trial labels as not frozen counts as stepping if it is louder than this below 8 Hz."""
+
+CUEING_SCORE: Final = -0.1
+QUIET_SAY: Final = 0.17
+"""The weight of everyday life that the freeze head scores below `CUEING_SCORE`, and so needs no veto."""
+
+OWN_EVERYDAY_SAY: Final = 0.5
+"""The weight of the fleet's own everyday vectors, against 1 for the shipped windows."""
+
+REFITS: Final = 2
+SETTLED_SAY: Final = 0.02
+"""A refit gives this weight to rows that are already beyond their target, so that they stop pulling."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Rows(Table):
+    x: Floats
+    target: Floats
+    """(n, 2) likeness and stepping."""
+
+    weight: Floats
+    """(n, 2) in the fit of each."""
+
+    def by_output(self) -> Iterator[tuple[Floats, Floats]]:
+        return zip(self.target.T, self.weight.T, strict=True)
+
+
+def with_everyday(model: Model, pool: Pool) -> Model:
+    """The model with its knowledge of everyday life. `pool` is what its freeze heads were fitted to."""
+    heads = tuple(_fit_head(head, _rows(head, pool)) for head in model.heads.members)
+    return replace(model, everyday=Everyday(heads, GATE))
+
+
+def _rows(freeze_head: Head, pool: Pool) -> _Rows:
+    shipped = shipped_windows(*freeze_head.places)
+    stepping, say = np.array(list(ACTIVITIES.values()))[shipped.activity].T
+    say = say * _need(freeze_head, shipped.features)
+    parts = [_table(shipped.features, (-1, stepping), (0.5 * say / say.mean(), 0.7))]
+
+    examples, row = pool.examples(freeze_head.places)
+    rng = np.random.default_rng(0)
+    for label, count in DRAWS.items():
+        own = np.flatnonzero(pool.label[row] == label)
+        if not len(own):
+            continue
+        reached = np.cumsum(examples.weight[own])
+        x = examples.x[own[np.searchsorted(reached, (np.arange(count) + 0.5) / count * reached[-1])]]
+        x += SCATTER * rng.standard_normal(x.shape, np.float32)
+        if label == FREEZE:
+            parts.append(_table(x, (1, 1), (0.5, 0.03)))
+        elif label == NO_FREEZE:
+            low_mg2 = np.exp(x[:, SPECTRAL.columns("power")][:, :4]).sum(axis=1)
+            parts.append(_table(x, (-1, low_mg2 > WALKING_MG**2), (0, 0.3)))
+        else:
+            weight = 0.5 * OWN_EVERYDAY_SAY * _need(freeze_head, x) / say.mean()
+            parts.append(_table(x, (-1, 0), (weight, 0)))
+    return _Rows.concatenate(parts)
+
+
+def _need(freeze_head: Head, x: Floats) -> Floats:
+    return np.where(freeze_head.score(x)[:, 0] > CUEING_SCORE, 1, QUIET_SAY)
+
+
+def _table(x: Floats, targets: tuple[object, object], says: tuple[object, object]) -> _Rows:
+    """Rows whose weights add up to about `says`. Each target and say is one number, or one for each row."""
+    target, say = (
+        np.column_stack([np.full(len(x), part, float) for part in pair]) for pair in (targets, says)
+    )
+    return _Rows(x, target, say / len(x))
+
+
+def _fit_head(freeze_head: Head, rows: _Rows) -> Head:
+    """Its centres are the freeze head's or shipped windows, so it tells no more of any wearer's vectors."""
+    x = (rows.x - freeze_head.shift) * np.float32(SCALE)
+    candidates = np.concatenate(
+        [freeze_head.machine.centres * SCALE, x[:SHIPPED_CANDIDATES]], dtype=np.float32
+    )
+    centres = _choose_centres(np.rint(candidates).clip(-128, 127), replace(rows, x=x)[::SELECTION_STEP])
+    k, penalty = KERNEL(x, centres).astype(np.float64), penalty_matrix(centres, KERNEL) / C
+    alpha, bias = zip(*(_fit_output(k, *own, penalty) for own in rows.by_output()), strict=True)
+    machine = Machine(KERNEL, centres, np.array(alpha, np.float32).T, np.array(bias, np.float32))
+    return replace(freeze_head, scale=np.full_like(freeze_head.scale, SCALE), machine=machine)
+
+
+def _choose_centres(candidates: Floats, rows: _Rows) -> Floats:
+    """By forward selection: two thirds for likeness, and the rest for stepping."""
+    k, penalty = KERNEL(rows.x, candidates), penalty_matrix(candidates, KERNEL) / (C * SELECTION_STEP)
+    chosen = [
+        column
+        for own, budget in zip(rows.by_output(), (2 * CENTRES // 3, CENTRES), strict=True)
+        for column in greedy_columns(*_system(k, *own, penalty), budget)
+    ]
+    return candidates[list(dict.fromkeys(chosen))[:CENTRES]]
+
+
+def _fit_output(k: Floats, target: Floats, say: Floats, penalty: Floats) -> tuple[Floats, float]:
+    """Alpha and the bias."""
+    weight = say
+    for _ in range(1 + REFITS):
+        alpha = np.linalg.solve(*_system(k, target, weight, penalty))
+        fitted = k @ alpha
+        bias = float(np.average(target - fitted, weights=weight))
+        settled = (np.abs(target) == 1) & (target * (fitted + bias) > 1)
+        weight = np.where(settled, SETTLED_SAY, 1) * say
+    return alpha, bias
+
+
+def _system(k: Floats, target: Floats, weight: Floats, penalty: Floats) -> tuple[Floats, Floats]:
+    """`K'WK + P / C` and `K'Wy`, about the weighted means, which takes the bias out of the problem."""
+    weight = weight.astype(k.dtype)
+    root = np.sqrt(weight)
+    centred = k - weight @ k / weight.sum()
+    centred *= root[:, None]
+    return centred.T @ centred + penalty, ((root * target).astype(k.dtype) @ centred).astype(np.float64)

@@ -1,0 +1,45 @@
+"""When the cue may be on. A freeze is a failure of gait, so it needs a wearer who is on foot.
+
+- The wearer is *on foot* while the last seconds have held steps, or the bursts of an attempt at them.
+- A cue may *start* if the movement is like the fleet's freezes. The more stepping came before, the less
+  alike it needs to be.
+- It may *go on* while a reserve lasts, which likeness fills and everyday movement drains. A freeze with
+  little movement keeps its cue, and a wearer who has stopped and stands loses it.
+
+`advance` takes numbers or arrays, and has no branch on their values, so that it traces to ONNX.
+"""
+
+from typing import Any, Final, NamedTuple
+
+from glocal.features.windows import HOP_S
+from glocal.models.scorer import GateRule
+
+GATE: Final = GateRule(
+    on_foot_rate=0.03,
+    likeness_rate=0.35,
+    unsteadiness_gain=3.5,
+    least_on_foot=0.2,
+    on_foot_gain=0.45,
+    start=0.58,
+    hold=-0.5,
+    reserve=4.0,
+)
+
+
+class GateState(NamedTuple):
+    on_foot: Any = 0.0
+    likeness: Any = 0.0
+    reserve: Any = 0.0
+
+
+def advance(
+    xp: Any, rule: GateRule, likeness: Any, stepping: Any, freezing: Any, state: GateState
+) -> tuple[Any, GateState]:
+    """Whether the cue may be on, and the next state. `freezing` is 1 if a freeze was under way, or else 0."""
+    on_foot = state.on_foot + rule.on_foot_rate * (stepping - state.on_foot)
+    alike = state.likeness + rule.likeness_rate * (likeness - state.likeness)
+    reserve = xp.where(freezing > 0, state.reserve + HOP_S * (likeness - rule.hold), rule.reserve / 2)
+    reserve = xp.where(reserve < rule.reserve, xp.where(reserve > 0, reserve, 0.0), rule.reserve)
+    may_start = alike + rule.on_foot_gain * on_foot > rule.start
+    is_open = (on_foot > rule.least_on_foot) & (may_start | (freezing * reserve > 0))
+    return is_open, GateState(on_foot, alike, reserve)
