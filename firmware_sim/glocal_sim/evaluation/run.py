@@ -212,7 +212,3 @@ class Evaluation:
 
 def _name_of(model: Scorer) -> str:
     return f"model {model.info.version}"
-
-
-def shares_of(recordings: Sequence[Recording], contender: Contender, jobs: int) -> dict[str, Any]:
-    return Evaluation(recordings, Plan(draws=1, jobs=jobs))._draws(contender)[0]

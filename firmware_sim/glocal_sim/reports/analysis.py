@@ -55,11 +55,9 @@ def _review_rows(study: AnalysedStudy, names: Mapping[str, str]) -> Rows:
 
 
 def _note(trial: Trial) -> str:
-    percent, episodes = trial.outcomes["percent_frozen"], trial.outcomes["episodes"]
+    percent, episodes = totals([trial])["frozen"], trial.outcomes["episodes"]
     found = (
-        "not scored"
-        if percent is None
-        else f"{percent:.1f}% frozen · {episodes} episode{'s' * (episodes != 1)}"
+        "not scored" if episodes is None else f"{percent} frozen · {episodes} episode{'s' * (episodes != 1)}"
     )
     recording = trial.recording
     return " · ".join(filter(None, [recording.patient, recording.visit, recording.condition, found]))

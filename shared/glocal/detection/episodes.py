@@ -107,8 +107,8 @@ def window_scores_of(log_odds: Floats, rule: CueRule) -> Floats:
 
 def _unbroken(time_s: Floats, score: Floats) -> Ints:
     """The start and the stop of each run of scored windows that are a hop apart."""
-    known = ~np.isnan(score)
-    joined = known[:-1] & known[1:] & (np.abs(np.diff(time_s) - HOP_S) < HOP_S / 4)
+    known, steps_s = ~np.isnan(score), np.diff(time_s)
+    joined = known[:-1] & known[1:] & (steps_s > HOP_S * 0.75) & (steps_s < HOP_S * 1.25)
     starts, lasts = known & ~np.append(False, joined), known & ~np.append(joined, False)
     return np.column_stack([np.flatnonzero(starts), np.flatnonzero(lasts) + 1])
 
@@ -142,5 +142,4 @@ def _stretches(spans: Spans, rows: Ints, right: Floats) -> Stretches:
 
 def _within(values: Floats | Bools, rows: Ints) -> Floats:
     """The sum of the values over each run of rows."""
-    sums = np.append(0, np.cumsum(values, dtype=float))
-    return np.asarray(sums[rows[:, 1]] - sums[rows[:, 0]])
+    return np.add.reduceat(np.append(values, np.float32(0)), rows.ravel())[::2].astype(float)

@@ -26,7 +26,8 @@ class Envelope(Table):
 
     def coarsened(self, step_s: float) -> "Envelope":
         """A row for each step that holds any."""
-        first = np.flatnonzero(np.diff(self.time_s // step_s, prepend=-np.inf))
+        step = self.time_s // step_s
+        first = np.flatnonzero(np.append(True, step[1:] != step[:-1])[: len(step)])
         return Envelope(
             self.time_s[first], np.fmin.reduceat(self.low, first), np.fmax.reduceat(self.high, first)
         )

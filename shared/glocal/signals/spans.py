@@ -16,7 +16,10 @@ _ROUNDING_S = 0.01
 
 def spans_of(time_s: Floats, holds: Bools) -> Spans:
     """The time covered by the decisions for which something holds. Each stands for the next half second."""
-    return joined([time_s[holds, None] + np.array([0, HOP_S])])
+    steps_s = np.diff(time_s)
+    inside = holds[:-1] & holds[1:] & (steps_s >= 0) & (steps_s <= HOP_S + _ROUNDING_S)
+    firsts, lasts = holds & ~np.append(False, inside), holds & ~np.append(inside, False)
+    return joined([np.column_stack([time_s[firsts], time_s[lasts] + HOP_S])])
 
 
 def joined(parts: Iterable[Spans], gap_s: float = _ROUNDING_S) -> Spans:
