@@ -13,11 +13,11 @@ from glocal_edge.outputs.json_lines import Decision
 from glocal_edge.store.folder import open_store
 from glocal_hub.store import open_store as open_hub_store
 from glocal_sim.chaos import audit
-from glocal_sim.chaos.cast import started_cast
-from glocal_sim.chaos.faults import BROKER_FAULTS, GATEWAY_FAULTS, HUB_FAULTS, Scene, reimage_gateway
+from glocal_sim.chaos.faults import BROKER_FAULTS, GATEWAY_FAULTS, HUB_FAULTS, Setting, reimage_gateway
+from glocal_sim.chaos.fleet import started_fleet
 from glocal_sim.chaos.nodes import Node
 from glocal_sim.chaos.relay import Relay
-from glocal_sim.chaos.run import MIN_FAULTS, SETTLE_S, settle
+from glocal_sim.chaos.run import KINDS, SETTLE_S, settle
 from glocal_sim.chaos.watch import MAX_PAUSE_S, Watch
 from glocal_sim.processes import glocal_command, running, wait_until
 from tests.brokers import listening, needs_mosquitto
@@ -25,14 +25,15 @@ from tests.brokers import listening, needs_mosquitto
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="chaos needs Linux")
 
 
+@pytest.mark.slow
 @needs_mosquitto
 def test_a_fleet_comes_through_every_kind_of_fault(tmp_path):
-    flags = ("--faults", MIN_FAULTS, "--gateways", 2, "--out", tmp_path / "run", "--json")
+    flags = ("--faults", KINDS, "--gateways", 2, "--out", tmp_path / "run", "--json")
     result = subprocess.run(glocal_command("sim", "chaos", *flags), capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
     outcome = json.loads(result.stdout)
     assert [outcome[key] for key in ("faults", "lost", "converged", "detection_stops")] == [
-        MIN_FAULTS,
+        KINDS,
         0,
         True,
         0,
@@ -42,32 +43,34 @@ def test_a_fleet_comes_through_every_kind_of_fault(tmp_path):
     }
     logs = "".join(log.read_text() for log in tmp_path.glob("run/*/log"))
     assert "free space" in logs
+    assert "Cannot record" in logs
     assert "Traceback" not in logs
 
 
+@pytest.mark.slow
 @needs_mosquitto
 def test_the_audit_finds_what_is_lost_and_who_is_behind(tmp_path):
-    with started_cast(tmp_path, gateways=1, seed=0) as cast:
-        [gateway] = cast.gateways
-        assert settle(cast, tmp_path / "first", SETTLE_S) == ([], [])
-        assert audit.broken_receipts(cast.hub.node.state, cast.hub.acknowledged) == []
+    with started_fleet(tmp_path, gateways=1, seed=0) as fleet:
+        [gateway] = fleet.gateways
+        assert settle(fleet, tmp_path / "first", SETTLE_S) == ([], [])
+        assert audit.broken_receipts(fleet.hub.node.state, fleet.hub.acknowledged) == []
 
         with gateway.relay.cut():
             gateway.learn()
-            lost, behind = settle(cast, tmp_path / "second", 0)
+            lost, behind = settle(fleet, tmp_path / "second", 0)
             assert lost == ["synthetic-0: the hub lacks its upload"]
             assert len(behind) == 1
 
             with open_store(gateway.node.state) as db:
                 db.rows("UPDATE labels SET label = 0 WHERE recording = 1")
-            assert "synthetic-0: its store lacks visit1.csv" in settle(cast, tmp_path / "third", 0)[0]
+            assert "synthetic-0: its store lacks visit1.csv" in settle(fleet, tmp_path / "third", 0)[0]
 
-            with open_hub_store(cast.hub.node.state) as db:
+            with open_hub_store(fleet.hub.node.state) as db:
                 db.rows("UPDATE gateways SET sequence = sequence - 1")
-            assert audit.broken_receipts(cast.hub.node.state, cast.hub.acknowledged) == ["synthetic-0"]
+            assert audit.broken_receipts(fleet.hub.node.state, fleet.hub.acknowledged) == ["synthetic-0"]
 
-            reimage_gateway(gateway, Scene(cast, Random(0)))
-            assert "synthetic-0: its store lacks visit1.csv" in settle(cast, tmp_path / "fourth", 0)[0]
+            reimage_gateway(gateway, Setting(fleet, Random(0)))
+            assert "synthetic-0: its store lacks visit1.csv" in settle(fleet, tmp_path / "fourth", 0)[0]
 
 
 @pytest.mark.parametrize(

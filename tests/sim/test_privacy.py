@@ -20,7 +20,7 @@ from glocal.wire.lines import decode, encode
 from glocal.wire.messages import Upload, decode_request
 from glocal.wire.signing import HUB_KEY, read_hub_key, verify
 from glocal.wire.vectors import unpack_contribution
-from glocal_sim.demo.site import open_site
+from glocal_sim.demo.programs import started_hub
 from glocal_sim.processes import glocal_command, mosquitto, wait_until
 from glocal_sim.synthetic import synthetic_wearer, write_recording
 from tests.brokers import listening, needs_mosquitto
@@ -37,7 +37,7 @@ def eavesdrop(folder, samples, method, uploads):
     with (
         mosquitto(folder / "broker") as url,
         listening(url, "#") as spy,
-        open_site(folder, folder, method, url) as site,
+        started_hub(folder, folder, method, url) as site,
     ):
         for missing in reversed(range(uploads)):
             label = np.where(samples.time_s > samples.time_s[-1] - missing / 2, UNKNOWN, samples.label)

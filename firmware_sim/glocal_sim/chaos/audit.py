@@ -18,7 +18,7 @@ from glocal_edge.store.folder import open_store
 from glocal_edge.store.models import read_model
 from glocal_edge.store.recordings import list_recordings, read_samples
 from glocal_hub import store as hub_store
-from glocal_sim.chaos.cast import Visit
+from glocal_sim.chaos.fleet import Visit
 
 TOLERANCE_G = 0.002
 

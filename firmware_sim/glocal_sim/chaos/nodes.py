@@ -3,12 +3,15 @@
 import os
 import shutil
 import signal
+import sqlite3
+import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from random import Random
 
 import psutil
 
@@ -27,6 +30,9 @@ class Node:
     launch: Callable[["Node"], AbstractContextManager[Process]]
     process: Process | None = None
     kills_at_a_write: int = 0
+    read_only: bool = False
+    """Whether the commands that start from now on find the state folder on a read-only file system."""
+
     _life: ExitStack = field(default_factory=ExitStack)
 
     def __post_init__(self) -> None:
@@ -48,7 +54,8 @@ class Node:
     def command(self, program: str, *arguments: object) -> list[str]:
         """A Glocal command on this node's state folder and with its clock."""
         words = (self.folder / "clock", program, *arguments, "--state", self.state)
-        return [sys.executable, "-m", "glocal_sim.chaos.clock", *map(str, words)]
+        command = [sys.executable, "-m", "glocal_sim.chaos.clock", *map(str, words)]
+        return _mounted_read_only(self.state, command) if self.read_only else command
 
     def set_clock(self, offset_s: float) -> None:
         write_atomically(self.folder / "clock", str(offset_s).encode())
@@ -73,6 +80,17 @@ class Node:
     def restore(self) -> None:
         _copy(self.folder / "backup", self.state)
 
+    def flip_bit(self, table: str, column: str, random: Random, where: str = "1") -> bool:
+        """Flip one stored bit behind the stopped program's back, if the table has such a row."""
+        [path] = self.state.glob("*.db")
+        with closing(sqlite3.connect(path, isolation_level=None)) as db:
+            rows = db.execute(f"SELECT rowid FROM {table} WHERE length({column}) AND {where}").fetchall()
+            if rows:
+                with db.blobopen(table, column, random.choice(rows)[0]) as blob:
+                    place = random.randrange(len(blob))
+                    blob[place] ^= 1 << random.randrange(8)
+        return bool(rows)
+
     @contextmanager
     def disk_full(self) -> Iterator[int]:
         """Fail the node's writes past the size that is yielded. Filling a real disk would need root.
@@ -85,6 +103,19 @@ class Node:
             yield limit
         finally:
             limit_files(process, psutil.RLIM_INFINITY)
+
+
+def can_mount_read_only(folder: Path) -> bool:
+    """Some systems give a user no mounts of their own."""
+    try:
+        return not subprocess.run(_mounted_read_only(folder, ["true"]), capture_output=True).returncode
+    except FileNotFoundError:
+        return False
+
+
+def _mounted_read_only(folder: Path, command: list[str]) -> list[str]:
+    script = 'mount --bind -o ro "$0" "$0" && exec "$@"'
+    return ["unshare", "--map-root-user", "--mount", "sh", "-c", script, str(folder), *command]
 
 
 def kill_family(process: Process) -> None:

@@ -17,8 +17,8 @@ from glocal.methods import Method
 from glocal.programs.console import progress
 from glocal.recordings import Recording
 from glocal.signals.samples import Samples
+from glocal_sim.demo.programs import Programs, started_hub
 from glocal_sim.demo.results import Results
-from glocal_sim.demo.site import Site, open_site
 from glocal_sim.demo.wearers import NEWCOMER, PAUSE_S, Wearer, survey_wearers
 from glocal_sim.evaluation.grid import Grid, read_grid
 from glocal_sim.evaluation.measures import measure
@@ -41,15 +41,17 @@ def run_demo(
     wearers = survey_wearers(recordings)
     with (
         TemporaryDirectory(prefix="glocal-demo-") as folder,
-        open_site(Path(folder), logs, method, broker) as site,
+        started_hub(Path(folder), logs, method, broker) as programs,
     ):
-        log.info("The hub is on %s. Streaming each wearer into a gateway of their own.", site.status().broker)
-        _teach(site, wearers, jobs or os.cpu_count() or 1)
+        log.info(
+            "The hub is on %s. Streaming each wearer into a gateway of their own.", programs.status().broker
+        )
+        _teach(programs, wearers, jobs or os.cpu_count() or 1)
         log.info("The hub has every upload, and is training.")
-        version, onnx = site.final_model()
-        fleet = site.status()
+        version, onnx = programs.final_model()
+        fleet = programs.status()
         log.info("It released model %s. Streaming the held-out time into a new gateway.", version)
-        held_out = _score(site, wearers, version)
+        held_out = _score(programs, wearers, version)
     measures = measure(held_out) if held_out else {}
     elapsed_s = time.monotonic() - started_s
     return Results(
@@ -57,9 +59,9 @@ def run_demo(
     )
 
 
-def _teach(site: Site, wearers: Sequence[Wearer], jobs: int) -> None:
+def _teach(programs: Programs, wearers: Sequence[Wearer], jobs: int) -> None:
     def teach(wearer: Wearer) -> None:
-        site.stream(wearer.gateway, wearer.training())
+        programs.stream(wearer.gateway, wearer.training())
 
     pool = ThreadPoolExecutor(jobs)
     try:
@@ -68,13 +70,13 @@ def _teach(site: Site, wearers: Sequence[Wearer], jobs: int) -> None:
         for run in progress(as_completed(runs), "Learning", len(runs), "gateway"):
             run.result()
     except BaseException:
-        site.closing.set()
+        programs.closing.set()
         raise
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def _score(site: Site, wearers: Sequence[Wearer], version: str) -> dict[str, Grid]:
+def _score(programs: Programs, wearers: Sequence[Wearer], version: str) -> dict[str, Grid]:
     """One gateway hears every wearer in turn, with no labels. The pause between two makes it start afresh."""
     lengths_s = (math.ceil(wearer.end_s - wearer.cut_s) + PAUSE_S for wearer in wearers)
     shifts_s = [
@@ -87,7 +89,7 @@ def _score(site: Site, wearers: Sequence[Wearer], version: str) -> dict[str, Gri
             for samples in wearer.held_out():
                 yield without_labels(replace(samples, time_s=samples.time_s + shift_s))
 
-    decisions = site.stream(NEWCOMER, chunks(), model=version)
+    decisions = programs.stream(NEWCOMER, chunks(), model=version)
     time_s, score, cue = (
         np.array([(row.time_s, row.score, row.detected) for row in decisions], float).reshape(-1, 3).T
     )

@@ -15,8 +15,8 @@ from glocal.features.stream import labelled_windows
 from glocal.features.windows import WINDOW
 from glocal.methods import PAPER
 from glocal.recordings import Recording
+from glocal.recordings.sheets import decimal, read_sheet
 from glocal.recordings.source import Source
-from glocal.recordings.text.sheets import SEPARATORS, decimal, read_text, rows_of
 from glocal.signals.resampling import resample
 from glocal.signals.samples import FREEZE, RATE_HZ, Samples
 
@@ -71,10 +71,7 @@ def breast_cancer() -> Dataset:
 def pima(path: Path) -> Dataset:
     """From a CSV of eight features and the outcome, with or without a header."""
     remedy = "Give the Pima Indians Diabetes CSV: eight numbers and an outcome of 0 or 1 on each line."
-    source = Source(path)
-    text = read_text(source)
-    separator = max(SEPARATORS, key=text.count)
-    rows = ([decimal(cell) for cell in row.cells] for row in rows_of(source, text, separator))
+    rows = ([decimal(cell) for cell in row.cells] for row in read_sheet(Source(path), lambda _: False).rows)
     numbers = list(dropwhile(lambda row: row[0] is None, rows))  # past a title and a header
     if not 0 < len(numbers) <= MAX_PIMA_ROWS:
         raise InputError(f"{path} has {len(numbers):,} rows of numbers, and Pima has 768. {remedy}")

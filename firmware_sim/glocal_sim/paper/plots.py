@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from glocal.arrays import Bools, Floats
 from glocal.lssvm.partition import kmeans_labels
-from glocal.reports.style import BLUE, VERMILION
+from glocal.reports.palette import BLUE, VERMILION
 from glocal_sim.paper.contenders import DEFAULT, LS_SVM, PARTITIONED, PUBLISHED
 from glocal_sim.paper.experiment import Experiment
 

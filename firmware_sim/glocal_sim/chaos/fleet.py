@@ -1,4 +1,4 @@
-"""The fleet of a run, and a ledger of all that it was told had been accepted."""
+"""The fleet of a run, and a record of all that it was told had been accepted."""
 
 import subprocess
 import threading
@@ -101,7 +101,7 @@ class Hub:
 
 
 @dataclass(frozen=True)
-class Cast:
+class Fleet:
     broker: Node
     hub: Hub
     gateways: list[Gateway]
@@ -112,7 +112,7 @@ class Cast:
 
 
 @contextmanager
-def started_cast(folder: Path, gateways: int, seed: int) -> Iterator[Cast]:
+def started_fleet(folder: Path, gateways: int, seed: int) -> Iterator[Fleet]:
     """A running fleet in which each gateway has learnt one visit, and everything has a first backup."""
     port = free_port()
     with ExitStack() as stack:
@@ -121,7 +121,7 @@ def started_cast(folder: Path, gateways: int, seed: int) -> Iterator[Cast]:
         node = Node(folder / "hub", partial(_hub, relay))
         hub = Hub(node, relay, ensure_signing_key(node.state).public_key())
         relay.up.on_message = hub.overhear
-        cast = Cast(broker, hub, [])
+        fleet = Fleet(broker, hub, [])
         for index in range(gateways):
             relay, watch = stack.enter_context(Relay(port)), Watch()
             walk = without_labels(synthetic_wearer(seed + index, VISIT_MINUTES))
@@ -132,12 +132,12 @@ def started_cast(folder: Path, gateways: int, seed: int) -> Iterator[Cast]:
             gateway.learn()
             gateway.backed_up = gateway.accepted.copy()
             gateway.node.back_up()
-            cast.gateways.append(gateway)
+            fleet.gateways.append(gateway)
         hub.node.back_up()
-        for node in cast.nodes:
+        for node in fleet.nodes:
             stack.callback(node.kill)
             node.start()
-        yield cast
+        yield fleet
 
 
 def _broker(port: int, node: Node) -> AbstractContextManager[Process]:

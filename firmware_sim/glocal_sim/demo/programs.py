@@ -34,7 +34,7 @@ ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
 
 
 @dataclass(frozen=True)
-class Site:
+class Programs:
     folder: Path
     logs: Path
     method: Method
@@ -94,7 +94,7 @@ class Site:
 
 
 @contextmanager
-def open_site(folder: Path, logs: Path, method: Method, broker: str | None) -> Iterator[Site]:
+def started_hub(folder: Path, logs: Path, method: Method, broker: str | None) -> Iterator[Programs]:
     """A running hub, on the broker or on an embedded one of its own."""
     if broker:
         # The hub would try for ever.
@@ -105,14 +105,14 @@ def open_site(folder: Path, logs: Path, method: Method, broker: str | None) -> I
         *(("--broker", broker) if broker else ("--port", 0)),
     )
     with running(command, _fresh(logs / "hub.log"), env=ONE_THREAD) as hub:
-        site = Site(folder, logs, method, hub)
-        wait_until(partial(_is_up, site), "the hub to start", PATIENCE_S, site.watched)
-        yield site
+        programs = Programs(folder, logs, method, hub)
+        wait_until(partial(_is_up, programs), "the hub to start", PATIENCE_S, programs.watched)
+        yield programs
 
 
-def _is_up(site: Site) -> bool:
+def _is_up(programs: Programs) -> bool:
     try:
-        return site.status().broker is not None
+        return programs.status().broker is not None
     except StateError:  # it has not made its database yet
         return False
 
