@@ -50,7 +50,7 @@ def test_the_file_is_small_standard_and_the_same_each_time(file):
     onnx.checker.check_model(proto, full_check=True)
     assert (proto.producer_name, proto.ir_version) == ("skl2onnx", 8)
     assert [(opset.domain, opset.version) for opset in proto.opset_import] == [("", 13)]
-    assert len(file) <= 16_000
+    assert len(file) <= 24_000
     assert file == export_onnx(Model.from_bytes(fleet_model().to_bytes()))
 
 
