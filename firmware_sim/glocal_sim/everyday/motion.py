@@ -72,7 +72,7 @@ def smooth_step(share: Floats) -> Floats:
 
 def cycles(rng: np.random.Generator, n: int, hz: float, unsteadiness: float) -> Floats:
     """How many cycles of a slightly unsteady rhythm have passed at each sample."""
-    return np.cumsum(hz * np.exp(unsteadiness * drift(rng, n, 1.5))) / RATE_HZ
+    return np.asarray(np.cumsum(hz * np.exp(unsteadiness * drift(rng, n, 1.5))) / RATE_HZ)
 
 
 def jolts(rng: np.random.Generator, sizes_g: Floats, ring_hz: float, decay_s: float) -> Floats:

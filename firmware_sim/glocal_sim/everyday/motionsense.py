@@ -53,7 +53,7 @@ def read_trials(recordings: Iterable[Recording]) -> Trials:
 
 def replay(rng: np.random.Generator, n: int, trials: Sequence[Floats], place: str | None) -> Motion:
     """Part of one trial, turned upright. Strides are scaled to `place`; None is for a trial at rest."""
-    trial_g = trials[rng.integers(len(trials))]
+    trial_g = trials[int(rng.integers(len(trials)))]
     speed = rng.uniform(0.7, 1.15)
     length = min(int(n * speed) + 2, len(trial_g))
     start = rng.integers(len(trial_g) - length + 1)

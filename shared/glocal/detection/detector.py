@@ -1,16 +1,16 @@
 """From 64 Hz samples to a decision every half second."""
 
 from dataclasses import dataclass, field
-from typing import ClassVar, cast
+from typing import TYPE_CHECKING, ClassVar, cast
 
 import numpy as np
 
-from glocal.arrays import Bools, Floats, Ints, namespace
+from glocal.arrays import Bools, Floats, Ints, namespace, runs
 from glocal.detection.cue import NUMBERS, CueState, Evidence, step, threshold_for
-from glocal.errors import InputError
+from glocal.errors import GlocalError, InputError
 from glocal.everyday.unsteadiness import no_texture, textures, unsteadiness
 from glocal.features.stream import FeatureStream
-from glocal.features.windows import Windows
+from glocal.features.windows import HOP_S, Windows
 from glocal.methods import Method
 from glocal.models.correction import Correction
 from glocal.models.scorer import EverydayScorer, ModelInfo, Scorer
@@ -18,10 +18,13 @@ from glocal.signals.samples import Samples
 from glocal.signals.sensors import Sensors
 from glocal.signals.tables import SensorTable
 
+if TYPE_CHECKING:
+    import pandas
+
 _NO_CORRECTION = Correction(model_version="", reason="")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Decisions(SensorTable):
     BY_SENSOR: ClassVar = {"working": False}
 
@@ -43,6 +46,21 @@ class Decisions(SensorTable):
 
     everyday: Bools = field(default_factory=lambda: np.empty(0, bool))
     """Whether the model's knowledge of everyday life ruled out a cue, whatever the score."""
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """The columns of `glocal-edge detect`."""
+        try:
+            import pandas
+        except ModuleNotFoundError:
+            raise GlocalError("to_pandas() needs pandas. Install it with `pip install pandas`.") from None
+        return pandas.DataFrame({"time_s": self.time_s, "score": self.score, "cue": self.cue.astype(int)})
+
+    def __repr__(self) -> str:
+        scored_s, cued_s = (HOP_S * np.count_nonzero(rows) for rows in (~np.isnan(self.score), self.cue))
+        return (
+            f"<{len(self):,} decisions from {', '.join(self.sensors) or 'no sensor'}: "
+            f"{scored_s:,.1f} s scored, {cued_s:,.1f} s cued in {len(runs(self.cue)):,} cues>"
+        )
 
 
 class Detector:

@@ -80,7 +80,7 @@ class Correction:
     def _corrected(self, outputs: Floats, windows: Windows) -> Floats:
         if self.heads is None:
             return outputs
-        first_only = constant(np.arange(outputs.shape[1]) == 0, outputs)
+        first_only: Floats = constant(np.arange(outputs.shape[1]) == 0, outputs)
         return outputs + self.heads.score(windows)[:, None] * first_only
 
     def to_bytes(self) -> bytes:

@@ -40,7 +40,8 @@ class Head:
 
     def outputs(self, x: Floats) -> Floats:
         """(n, outputs), for a machine that has several."""
-        return self._kernel(x) @ constant(self.machine.alpha, x) + constant(self.machine.bias, x)
+        outputs: Floats = self._kernel(x) @ constant(self.machine.alpha, x) + constant(self.machine.bias, x)
+        return outputs
 
     def _kernel(self, x: Floats) -> Floats:
         x = x - constant(self.shift, x)

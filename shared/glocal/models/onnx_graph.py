@@ -13,8 +13,8 @@ import numpy as np
 import onnx
 
 
-def _operator(kind: str, *, reflected: bool = False) -> Callable[["Value", Any], "Value"]:
-    def apply(value: "Value", other: Any) -> "Value":
+def _operator(kind: str, *, reflected: bool = False) -> Callable[["Value", Any], Any]:
+    def apply(value: "Value", other: Any) -> Any:
         operands = (value, value.graph.asarray(other, value.dtype))
         return value.graph.node(kind, *(operands[::-1] if reflected else operands))
 
@@ -38,7 +38,7 @@ class Value:
     def __array_namespace__(self) -> "Graph":
         return self.graph
 
-    def __getitem__(self, index: tuple[Any, ...]) -> "Value":
+    def __getitem__(self, index: tuple[Any, ...]) -> Any:
         """One position along one axis, as in `x[:, 2, :]`."""
         ((axis, position),) = ((axis, part) for axis, part in enumerate(index) if isinstance(part, int))
         return self.graph.take(self, self.graph.asarray(position, np.int64), axis=axis)
@@ -107,7 +107,7 @@ class Graph:
         assert same is x
         return self._along("ReduceSumSquare", x, 1, keepdims=0)
 
-    def _along(self, kind: str, x: Value, axis: int, **attributes: int) -> Any:
+    def _along(self, kind: str, x: Value, axis: int, **attributes: Any) -> Any:
         """The axes of these operators were an attribute in early opsets, and have been an input since."""
         if self._container.target_opset < (18 if kind == "ReduceSumSquare" else 13):
             return self.node(kind, x, axes=[axis], **attributes)

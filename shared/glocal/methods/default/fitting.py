@@ -1,4 +1,4 @@
-"""From support vectors to a model: a head for each place, and a threshold for each set of places."""
+"""From support vectors to a model: heads for each place, and a threshold for each set of places."""
 
 import math
 from collections.abc import Collection, Sequence
@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from glocal.arrays import Floats
+from glocal.everyday.fitting import with_everyday
 from glocal.features.spectral import SPECTRAL
 from glocal.features.windows import HOP_S
 from glocal.lssvm.sampling import balanced
@@ -48,7 +49,7 @@ def fit(members: Sequence[Contribution], say: Floats | None = None) -> Fit:
     # Gateways that only lend their vectors say nothing of how often the model's own wearers are cued.
     own = held_out if say is None else np.where(say[pool.gateway, None] < say.max(), np.nan, held_out)
     thresholds = np.array([_threshold(pool, own, mix) for mix in heads.mix], np.float32)
-    return Fit(Model(SPECTRAL.name, heads, thresholds, CUE), pool, held_out)
+    return Fit(with_everyday(Model(SPECTRAL.name, heads, thresholds, CUE), pool), pool, held_out)
 
 
 def fit_freeze_heads(pool: Pool) -> tuple[Heads, Floats]:
