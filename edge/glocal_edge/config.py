@@ -26,6 +26,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     state: Path | None = None
     model: Path | None = None
+    page: str | Annotated[int, Meta(ge=0, le=65_535)] | None = None
     method: str | None = None
     sensitivity: Annotated[int, Meta(ge=SENSITIVITIES[0], le=SENSITIVITIES[-1])] | None = None
     max_store_mb: Annotated[float, Meta(ge=1, le=1e6)] | None = None
@@ -119,6 +120,14 @@ _FLAGS: Final = {
         "SENSOR=http://HOST:PORT/SECRET for a phone. Repeatable.",
     ),
     "model": click.option("--model", type=_FILE, metavar="FILE", help="Detect with this ONNX file."),
+    "page": click.option(
+        "--page",
+        is_flag=False,
+        flag_value="0",
+        metavar="[ADDRESS]",
+        help="Serve a live view, and log its secret address. It is on a free port of loopback unless you "
+        "give PORT, HOST:PORT or http://HOST:PORT/SECRET.",
+    ),
     "bundle": click.option("--bundle", type=_FILE, metavar="FILE", help="From `glocal-hub enroll`."),
     "broker": click.option("--broker", metavar="URL", help="The hub's broker, if there is no bundle."),
     "hub_key": click.option(

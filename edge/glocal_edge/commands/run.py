@@ -7,7 +7,7 @@ from glocal_edge.service.serve import serve
 
 
 @click.command("run")
-@config_options("input", "model", *LINK_FLAGS, "method", "sensitivity")
+@config_options("input", "model", "page", *LINK_FLAGS, "method", "sensitivity")
 def command(config: Config) -> None:
     """Detect and cue from live sensors, record them, and exchange models with the hub if there is one.
 
@@ -17,6 +17,7 @@ def command(config: Config) -> None:
     \b
     Example:
       glocal-edge run --state wearer --input /dev/ttyACM0 --bundle p01.bundle
+      glocal-edge run --state wearer --model model.onnx --input ankle=ble://0C:8C:DC:12:34:56 --page
       glocal-sim replay S02R02.txt | glocal-edge run --state wearer
     """
     serve(config)

@@ -69,8 +69,12 @@ class Cue:
 
     def interrupt(self) -> None:
         """End the cue without a decision, because the input fell silent or the gateway is stopping."""
-        if self._onset_s is not None or self.is_on:
+        if self._onset_s is not None or (self.is_on and not self.is_on_trial()):
             self.update(self._time_s, math.nan, detected=False)
+
+    def close(self) -> None:
+        self._trial_until_s = -math.inf
+        self.interrupt()
 
     def mute(self) -> None:
         """Silence the cue from the next decision on. Any thread may call this."""
@@ -106,5 +110,5 @@ def open_cue(settings: CueSettings) -> Iterator[Cue]:
             stack.enter_context(open_button(settings.mute_pin, cue.mute))
         if settings.baseline_until and date.today() < settings.baseline_until:
             log.info("Baseline period: freezes are detected, but not cued until %s.", settings.baseline_until)
-        stack.callback(cue.interrupt)
+        stack.callback(cue.close)
         yield cue

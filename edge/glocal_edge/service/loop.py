@@ -3,10 +3,11 @@
 import logging
 import math
 import time
+from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from glocal.detection.detector import Detector
+from glocal.detection.detector import Decisions, Detector
 from glocal.features.windows import HOP_S
 from glocal.signals.samples import Samples
 from glocal_edge.inputs import Input
@@ -38,6 +39,9 @@ class Loop:
     due_s: float = -math.inf
     """The time of the sample that will complete the next decision."""
 
+    recent: deque[tuple[Samples, Decisions]] = field(default_factory=lambda: deque(maxlen=80))
+    """Over half a minute, for the live page."""
+
     def run(self, is_stopping: Callable[[], bool], beat: Callable[[], None]) -> None:
         """Detect until told to stop, or until the input ends."""
         try:
@@ -67,6 +71,7 @@ class Loop:
         sounded = list(map(self.cue.update, *columns))
         if len(decisions):
             self.due_s = float(decisions.time_s[-1]) + HOP_S
+        self.recent.append((samples, decisions))
         self.backlog.add(samples, decisions, sounded, choice.version or "")
 
     def _interrupt(self) -> None:

@@ -38,6 +38,11 @@ def serve(config: Config) -> None:
 
         link = read_link(config)
 
+    if config.page is not None:
+        from glocal_edge.page.server import live_page, page_address
+
+        page = page_address(str(config.page))
+
     file = read_model_file(config.model)
 
     with ExitStack() as stack:
@@ -60,6 +65,8 @@ def serve(config: Config) -> None:
         with open_cue(config.cue) as cue, supervised() as beat:
             loop = Loop(sensor, detector, cue, button, backlog, background)
             background.each_turn = partial(_report, db, sensor, backlog, background, hub)
+            if config.page is not None:
+                stack.enter_context(live_page(page, loop))
             log.info("Ready: reading %s.", sensor.health().source)
             loop.run(is_stopping, beat)
 
