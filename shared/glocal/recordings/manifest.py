@@ -58,7 +58,7 @@ class _Entry:
 
 
 def is_manifest(source: Source) -> bool:
-    return has_header(source, _is_header)
+    return has_header(source, _is_header, hint="file|path")
 
 
 def read_manifest(
@@ -98,7 +98,10 @@ def listed_files(source: Source) -> set[Path]:
 
 
 def _is_header(cells: list[str]) -> bool:
-    return {"patient", "file"} <= {_ALIASES.get(name, name) for name in map(key, cells)}
+    """Tables of results name patients and files too, beside times that a manifest has no use for."""
+    keys = {_ALIASES.get(name, name) for name in map(key, cells)}
+    holds_results = keys & {"start s", "scored s"} and not keys & {"sensor", "labels", "offset"}
+    return {"patient", "file"} <= keys and not holds_results
 
 
 def _rows(source: Source) -> dict[str, dict[str, str]]:

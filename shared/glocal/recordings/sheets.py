@@ -14,7 +14,7 @@ from glocal.recordings.source import Source, check_text
 
 MAX_SHEET_CHARS = 16 << 20
 MAX_TITLE_ROWS = 100
-HEAD_CHARS = 1 << 16
+HEAD_CHARS = 1 << 14
 SEPARATORS = ("\t", ";", ",", "|")
 
 NUMBER = re.compile(r"[-+\u2212]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
@@ -53,10 +53,11 @@ def decimal(cell: str) -> float | None:
     return value if abs(value) < 1e13 else None
 
 
-def has_header(source: Source, is_header: HeaderTest) -> bool:
-    """Of a text file, only the head is read."""
+def has_header(source: Source, is_header: HeaderTest, hint: str) -> bool:
+    """`hint` is a pattern that any such header holds. It spares most recordings a closer look."""
     with source.open() as stream:
-        return _header_separator(stream.read(HEAD_CHARS), is_header) is not None
+        head = stream.read(HEAD_CHARS)
+    return bool(re.search(hint, head.lower()) and _header_separator(head, is_header))
 
 
 def read_sheet(source: Source, is_header: HeaderTest) -> Sheet:

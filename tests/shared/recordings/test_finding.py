@@ -24,7 +24,7 @@ def test_uci_download_gives_its_recordings_and_nothing_else(tmp_path, caplog, un
             archive.extractall(path := tmp_path / "unpacked")
     found = pickle.loads(pickle.dumps(find_recordings([path])))
     assert [(each.patient, sum(map(len, each.chunks()))) for each in found] == [("S01", 1920), ("S02", 1920)]
-    assert not caplog.records
+    assert all(record.levelname == "INFO" for record in caplog.records)
 
 
 def test_cut_zip_is_refused(tmp_path):
@@ -46,8 +46,9 @@ def test_other_files_in_a_folder_are_skipped_aloud_but_a_broken_recording_is_not
     (tmp_path / "notes.txt").write_text("Recorded in May.\n")
     (tmp_path / "labels.csv").write_text("start_s,end_s,label\n1,2,1\n")
     (tmp_path / "elan.txt").write_text("FOG\t\t1.0\t2.0\t1.0\tx\n")
+    (tmp_path / "episodes.csv").write_text("patient,file,start_s,end_s,confidence\nP,P_1.csv,1,2,0.5\n")
     assert len(find_recordings([tmp_path])) == 1
-    assert caplog.text.count("Skipped") == 3
+    assert caplog.text.count("Skipped") == 4
     (tmp_path / "P_2.csv").touch()
     with pytest.raises(InputError, match=r"P_2\.csv is empty"):
         find_recordings([tmp_path])

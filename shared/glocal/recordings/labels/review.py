@@ -11,7 +11,6 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 import msgspec
 
 from glocal.arrays import Floats
-from glocal.programs.database import write_atomically
 from glocal.recordings.labels.eaf import CLOCK_PROPERTY, Clock
 from glocal.recordings.labels.tiers import DETECTED, DETECTED_TEXT, TO_CHECK
 from glocal.recordings.recording import Recording
@@ -71,7 +70,10 @@ def write_eaf(
     SubElement(header, "PROPERTY", NAME="lastUsedAnnotationId").text = str(len(rows))
     _add_tiers(document, rows)
     indent(document)
-    write_atomically(path, _signed(tostring(document, "UTF-8", xml_declaration=True) + b"\n"))
+    partial = path.with_name(f".{path.name}.partial")
+    partial.touch(0o600)
+    partial.write_bytes(_signed(tostring(document, "UTF-8", xml_declaration=True) + b"\n"))
+    partial.replace(path)
 
 
 def _signed(data: bytes) -> bytes:
