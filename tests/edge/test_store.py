@@ -21,7 +21,7 @@ from glocal_edge.service.backlog import Backlog
 from glocal_edge.service.recorder import Recorder
 from glocal_edge.store.blocks import labels_of, pack, rounded_to_mg, unpack, whole_blocks
 from glocal_edge.store.capacity import MB, enforce_cap, read_capacity
-from glocal_edge.store.decisions import Trace, add_trace, not_worn, read_trace
+from glocal_edge.store.decisions import Trace, add_trace, read_trace
 from glocal_edge.store.folder import RESERVE, keep_reserve, open_store
 from glocal_edge.store.labels import labelled_seconds, read_intervals, replace_labels
 from glocal_edge.store.recordings import add_block, add_live_recording, list_recordings, read_samples
@@ -159,11 +159,6 @@ def test_a_trace_is_read_back_by_time(db):
     for name, column in vars(expected).items():
         np.testing.assert_allclose(getattr(found, name), column, atol=0.005, rtol=0)
     assert len(read_trace(db, recording, 0, 10)) == 0
-
-
-def test_sitting_still_for_minutes_is_not_taken_for_a_sensor_on_a_table():
-    trace = trace_of(np.repeat([100.0, 4.0, 100.0, 4.0], [100, 1200, 100, 4000]))
-    np.testing.assert_array_equal(not_worn(trace), np.arange(len(trace)) >= 1400)
 
 
 def test_a_full_disk_gives_up_the_reserve_and_recording_does_not_take_it(db, monkeypatch):

@@ -2,18 +2,18 @@
 
 import io
 import logging
-from datetime import date, datetime
+from datetime import datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import click
 
 from glocal.errors import InputError, StateError
-from glocal.programs.console import json_option, print_result
+from glocal.programs.console import json_option, print_result, printable
 from glocal.programs.database import write_atomically
 from glocal.reports.spreadsheet import write_csv
 from glocal_edge.config import Config, config_options
-from glocal_edge.report.days import COLUMNS, Day, row_of, tally_days
+from glocal_edge.report.days import between, table_of, tally_days
 from glocal_edge.report.history import read_histories
 from glocal_edge.store.folder import open_store
 from glocal_edge.store.wearer import read_wearer
@@ -51,6 +51,7 @@ def command(
 ) -> None:
     """Write the wearer's freezes, cues and wear time by day, as one HTML file or as CSV.
 
+    Episodes are found as `glocal-sim analyse` finds them, so the cue's sensitivity does not change them.
     Time that was not worn, not working or unscored never counts as free of freezes. The HTML needs the
     `report` extra; --csv and --json do not. It works beside the running service.
 
@@ -74,16 +75,22 @@ def command(
     with open_store(config.folder) as db:
         if read_wearer(db).forgotten:
             raise StateError(f"The wearer of {config.folder} was forgotten, so there is nothing to report.")
-        days = _between(tally_days(read_histories(db), zone), since, until)
-        if not days:
+        found = tally_days(read_histories(db), zone)
+        days = between(found, since.date() if since else None, until.date() if until else None)
+        left_out = [day.title for day in found if not day.date and (since or until)]
+        if left_out:
+            names = ", ".join(map(printable, left_out))
+            log.warning("--since and --until leave out the recordings that have no date: %s.", names)
+        if not any(day.histories for day in days):
             log.warning("%s holds no recording%s.", config.folder, " of those days" if since or until else "")
-        report = wearer_page(db, days, zone) if as_page else _csv(days)
+        columns, rows = table_of(days)
+        report = wearer_page(db, days, zone, left_out) if as_page else _csv(columns, rows)
     if out:
         out.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(out.resolve(), report)
         log.info("Wrote %s.", out)
     else:
-        print_result(list(map(row_of, days)), report.decode().removesuffix("\n"), as_json)
+        print_result(rows, report.decode().removesuffix("\n"), as_json)
 
 
 def _check_out(out: Path, state: Path) -> None:
@@ -101,14 +108,7 @@ def _zone(name: str) -> ZoneInfo:
         ) from None
 
 
-def _between(days: list[Day], since: datetime | None, until: datetime | None) -> list[Day]:
-    if not (since or until):
-        return days
-    first, last = since.date() if since else date.min, until.date() if until else date.max
-    return [day for day in days if day.date and first <= day.date <= last]
-
-
-def _csv(days: list[Day]) -> bytes:
+def _csv(columns: list[str], rows: list[dict[str, object]]) -> bytes:
     stream = io.StringIO()
-    write_csv(stream, COLUMNS, (row_of(day).values() for day in days))
+    write_csv(stream, columns, (row.values() for row in rows))
     return stream.getvalue().encode(errors="replace")

@@ -1,23 +1,33 @@
 """Adding up a wearer's time by day and by hour. docs/reports.md defines each column."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, date, datetime, tzinfo
+from datetime import UTC, date, datetime, timedelta, tzinfo
+from itertools import pairwise
 from statistics import median
 from typing import Final
 
 import numpy as np
 
-from glocal.reports.spans import joined, lengths_s, seconds_between
-from glocal.signals.sensors import V1_SENSORS
+from glocal.signals.sensors import SENSORS, Sensors
+from glocal.signals.spans import joined, lengths_s, seconds_between
 from glocal_edge.report.history import History
 
 QUARTER_S: Final = 900
 """Every time zone's hours and days start on a quarter hour of UTC."""
 
+LEAST_MONITORED_S: Final = 60
+"""Less says nothing about a day or an hour: a few seconds could make it 0% frozen, or 100%."""
+
+LONGEST_PAUSE: Final = timedelta(days=366)
+"""The days of a longer pause get no rows. It is more likely a wrong clock, or another study."""
+
 EPISODE_KINDS: Final = ("frozen", "labelled_frozen")
-_ACCOUNTS = ("recorded", "not_working", "not_worn", "unscored", "monitored")
+ACCOUNTS: Final = ("not_working", "not_worn", "unscored", "monitored")
+"""These add up to the recorded time."""
+
+_ALWAYS_LISTED = ("ankle", "thigh", "trunk")
 
 
 @dataclass
@@ -35,7 +45,18 @@ class Tally:
             self.episodes_s[kind] += lengths
 
     def percent(self, part: str, whole: str) -> float | None:
-        return 100 * self.seconds[part] / self.seconds[whole] if self.seconds[whole] else None
+        """None if there was too little time of the second kind to tell."""
+        enough = self.seconds[whole] >= LEAST_MONITORED_S if whole == "monitored" else self.seconds[whole] > 0
+        return 100 * self.seconds[part] / self.seconds[whole] if enough else None
+
+    def if_any(self, kind: str, observed_in: str) -> float | None:
+        """The seconds of a kind that only time of another kind can show."""
+        return self.seconds[kind] if self.seconds[observed_in] else None
+
+    @property
+    def sensors(self) -> Sensors:
+        """Those that were there, working or not."""
+        return tuple(sensor for sensor in SENSORS if f"{sensor}_working" in self.seconds)
 
 
 @dataclass
@@ -85,6 +106,19 @@ def tally_days(histories: Iterable[History], zone: tzinfo | None) -> list[Day]:
     return [*(dated[key] for key in sorted(dated)), *undated]
 
 
+def between(days: Sequence[Day], since: date | None, until: date | None) -> list[Day]:
+    """Every date in that range, recorded or not. With no range, also the recordings that have no date."""
+    first, last = since or date.min, until or date.max
+    dated = {day.date: day for day in days if day.date and first <= day.date <= last}
+    ends = {*dated, since, until and min(until, date.today())}
+    for earlier, later in pairwise(sorted(end for end in ends if end and first <= end)):
+        if later - earlier <= LONGEST_PAUSE:
+            pause = (earlier + timedelta(days=after) for after in range((later - earlier).days + 1))
+            dated |= {each: Day(each) for each in pause if each not in dated}
+    undated = [] if since or until else [day for day in days if not day.date]
+    return [*(dated[key] for key in sorted(dated)), *undated]
+
+
 def summed(tallies: Iterable[Tally]) -> Tally:
     total = Tally()
     for tally in tallies:
@@ -92,41 +126,52 @@ def summed(tallies: Iterable[Tally]) -> Tally:
     return total
 
 
-def row_of(day: Day) -> dict[str, object]:
-    """None stands for what was not observed, which is not the same as 0."""
+def table_of(days: Sequence[Day]) -> tuple[list[str], list[dict[str, object]]]:
+    """The columns and the rows. None stands for what was not observed, which is not the same as 0."""
+    sensors = [sensor for sensor in summed(day.total for day in days).sensors if sensor not in _ALWAYS_LISTED]
+    return list(_row(Day(date.min), sensors)), [_row(day, sensors) for day in days]
+
+
+def _row(day: Day, other_sensors: Iterable[str]) -> dict[str, object]:
     tally, seconds = day.total, day.total.seconds
+
+    def working(sensors: Iterable[str]) -> dict[str, float | None]:
+        present = tally.sensors
+        kinds = {f"{sensor}_working": sensor in present for sensor in sensors}
+        return {f"{kind}_s": seconds[kind] if was_there else None for kind, was_there in kinds.items()}
+
     row = {
         "date": day.date and day.title,
         "time_zone": " ".join(day.zones) or None,
         "recording": None if day.date else day.title,
-        **{f"{kind}_s": seconds[kind] for kind in _ACCOUNTS},
+        **{f"{kind}_s": seconds[kind] for kind in ("recorded", *ACCOUNTS)},
         **_episode_columns(tally, "frozen", "monitored"),
-        "cued_s": seconds["cued"],
+        "cued_s": tally.if_any("cued", "live"),
         "labelled_s": seconds["labelled"],
         **_episode_columns(tally, "labelled_frozen", "labelled", prefix="labelled_"),
-        **{f"{sensor}_working_s": seconds[f"{sensor}_working"] for sensor in V1_SENSORS},
+        **working(_ALWAYS_LISTED),
         "doubtful_date_s": seconds["doubtful"],
+        "worn_s": tally.if_any("worn", "recorded"),
+        **working(other_sensors),
     }
     return {name: round(value, 3) if isinstance(value, float) else value for name, value in row.items()}
 
 
 def _episode_columns(tally: Tally, part: str, whole: str, prefix: str = "") -> dict[str, float | None]:
-    lengths, observed = tally.episodes_s[part], tally.seconds[whole] > 0
+    lengths, percent = tally.episodes_s[part], tally.percent(part, whole)
+    observed = percent is not None or tally.seconds[part] > 0
     return {
         f"{prefix}episodes": len(lengths) if observed else None,
         f"{prefix}frozen_s": tally.seconds[part] if observed else None,
-        f"{prefix}percent_frozen": tally.percent(part, whole),
+        f"{prefix}percent_frozen": percent,
         f"{prefix}median_episode_s": median(lengths) if lengths else None,
         f"{prefix}longest_episode_s": max(lengths, default=None),
     }
 
 
-COLUMNS: Final = tuple(row_of(Day(date.min)))
-
-
 def _quarters(history: History) -> Iterator[tuple[float, Tally]]:
     """The start and the tally of each quarter hour that holds any of a recording."""
-    reached = joined([history.extent], QUARTER_S) / QUARTER_S
+    reached = joined([history.extent], QUARTER_S).round(3) / QUARTER_S
     numbers = np.unique(np.concatenate([np.arange(np.floor(first), last) for first, last in reached]))
     starts_s = numbers * QUARTER_S
     seconds = {
@@ -141,7 +186,7 @@ def _quarters(history: History) -> Iterator[tuple[float, Tally]]:
     ]
     for kind in EPISODE_KINDS:
         episodes = history.spans[kind]
-        began_in = np.searchsorted(starts_s, episodes[:, 0], side="right") - 1
+        began_in = np.searchsorted(starts_s, episodes[:, 0].round(3), side="right") - 1
         for quarter, length_s in zip(began_in, lengths_s(episodes).tolist(), strict=True):
             tallies[quarter].episodes_s[kind].append(length_s)
     return zip(starts_s.tolist(), tallies, strict=True)

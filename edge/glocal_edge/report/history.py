@@ -1,33 +1,26 @@
-"""Each stored recording as spans of time: what was heard, watched, detected, cued and labelled."""
+"""Each stored recording as spans of time: what was heard, worn, watched, detected, cued and labelled."""
 
 import time
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Final
 
 import numpy as np
 
-from glocal.features.faults import sound_hops
-from glocal.features.windows import HOP
+from glocal.arrays import runs
+from glocal.detection.episodes import Stretches
+from glocal.detection.wear import not_worn
+from glocal.features.windows import HOP_S
 from glocal.programs.console import progress
 from glocal.programs.database import Database
-from glocal.reports.spans import Spans, joined, spans_of
-from glocal.signals.samples import FREEZE, Samples
-from glocal.signals.sensors import V1_SENSORS
-from glocal_edge.store.decisions import (
-    NOT_WORN_S,
-    Trace,
-    list_episodes,
-    movement_mg,
-    not_worn,
-    read_trace,
-    trace_days,
-)
+from glocal.signals.samples import FREEZE
+from glocal.signals.spans import NO_SPANS, Spans, joined, lengths_s, seconds_between
+from glocal_edge.report.traces import Observed, observe
+from glocal_edge.store.decisions import list_episodes
 from glocal_edge.store.labels import read_intervals
-from glocal_edge.store.recordings import StoredRecording, list_recordings, read_samples
+from glocal_edge.store.recordings import StoredRecording, list_recordings
 
-DAY_S: Final = 86_400
 CLOCK_SLACK_S: Final = 300
 """Dates that disagree by more than this are in doubt."""
 
@@ -50,90 +43,103 @@ class History:
     spans: dict[str, Spans]
     """By kind. `not_working`, `not_worn`, `unscored` and `monitored` together make `recorded`."""
 
+    episodes: Stretches
+    """Those of `spans["frozen"]`, each with its confidence."""
+
     @property
     def extent(self) -> Spans:
         """Labels can outlast the decisions in a full store."""
         return joined([self.spans["recorded"], self.spans["labelled"]])
 
+    def listed(
+        self, start_s: float = -np.inf, end_s: float = np.inf
+    ) -> Iterator[tuple[float, float, float, bool]]:
+        """Of each episode that began then: its start, length and confidence, and whether it was cued."""
+        found = self.episodes[(self.episodes.start_s >= start_s) & (self.episodes.start_s < end_s)]
+        cued = seconds_between(self.spans["cued"], found.start_s, found.end_s) > 0
+        columns = found.start_s, lengths_s(found.spans), found.confidence, cued
+        return zip(*(column.tolist() for column in columns), strict=True)
+
 
 def read_histories(db: Database) -> list[History]:
     """Those of the recordings that hold anything. No read is long, so the service is never held up."""
     recordings = list_recordings(db)
-    found = [(recording, _spans(db, recording)) for recording in progress(recordings, "Reading")]
-    found = [(recording, spans) for recording, spans in found if len(spans["recorded"])]
+    observed = {recording: observe(db, recording) for recording in progress(recordings, "Reading")}
+    observed = {recording: own for recording, own in observed.items() if len(own.spans["recorded"])}
     extents = {
-        recording.id: recording.start_utc + spans["recorded"][[0, -1], [0, 1]]
-        for recording, spans in found
+        recording.id: recording.start_utc + own.spans["recorded"][[0, -1], [0, 1]]
+        for recording, own in observed.items()
         if recording.start_utc is not None
     }
     dates = {
         number: (first, last) for number, (first, last) in extents.items() if 0 < first < last < _LAST_DATE_S
     }
     doubtful = _doubtful(db, recordings, dates)
+    runs_of_service = [recording for recording in observed if recording.live]
+    lying = dict(zip(runs_of_service, _not_worn([observed[each] for each in runs_of_service]), strict=True))
     histories = []
-    for recording, spans in found:
+    for recording, own in observed.items():
         shift_s = (recording.start_utc or 0.0) if recording.id in dates else 0.0
-        shifted = {kind: own + shift_s for kind, own in spans.items()}
+        spans = _accounts(own, lying[recording] if recording.live else _not_worn([own])[0])
+        spans |= _labelled(db, recording) | {"live": spans["recorded"] if recording.live else NO_SPANS}
+        episodes = _within(own.episodes, spans["monitored"])
+        episodes = replace(episodes, start_s=episodes.start_s + shift_s, end_s=episodes.end_s + shift_s)
+        shifted = {kind: each + shift_s for kind, each in spans.items()} | {"frozen": episodes.spans}
         histories.append(
-            History(recording, recording.id in dates, shift_s, recording.id in doubtful, shifted)
+            History(recording, recording.id in dates, shift_s, recording.id in doubtful, shifted, episodes)
         )
     return histories
 
 
-def file_trace(db: Database, recording: int, start_s: float = -np.inf, end_s: float = np.inf) -> Trace:
-    """The sensors' health in a learnt file. The service never watched it, so it has no scores."""
-    parts = [_unscored(samples) for samples in read_samples(db, recording, start_s, end_s)]
-    return Trace.concatenate([_unscored(Samples.empty(V1_SENSORS)), *parts])
+def _not_worn(recordings: Sequence[Observed]) -> list[Spans]:
+    """For each of consecutive recordings. They are laid end to end, so a restart does not end a spell."""
+    if not recordings:
+        return []
+    starts_s = np.cumsum([0, *(np.ptp(own.time_s) + HOP_S for own in recordings)])
+    time_s = [
+        own.time_s - own.time_s[0] + start_s for own, start_s in zip(recordings, starts_s, strict=False)
+    ]
+    lying = not_worn(np.concatenate(time_s), np.concatenate([own.movement_mg for own in recordings]))
+    parts = np.split(lying, np.cumsum(list(map(len, time_s)))[:-1])
+    return [
+        own.time_s[runs(part) - np.array([0, 1])] - [HOP_S, 0]
+        for own, part in zip(recordings, parts, strict=True)
+    ]
 
 
-def _unscored(samples: Samples) -> Trace:
-    hops = len(samples) // HOP
-    whole = samples[: hops * HOP].with_sensors(V1_SENSORS)
-    working = sound_hops(whole.accel_g.transpose(1, 2, 0).reshape(len(V1_SENSORS), 3, hops, HOP)).T
-    never, movement = np.zeros(hops, bool), np.full(hops, movement_mg(samples) if hops else 0)
-    unknown = np.full(hops, np.nan)
-    return Trace(whole.time_s[::HOP].copy(), unknown, never, never, working, movement, unknown)
+def _accounts(observed: Observed, lying: Spans) -> dict[str, Spans]:
+    recorded, working, scored = (observed.spans[kind] for kind in ("recorded", "working", "scored"))
+    worn = _without(working, lying)
+    unscored = _without(worn, scored)
+    return observed.spans | {
+        "not_working": _without(recorded, working),
+        "not_worn": _without(working, worn),
+        "worn": worn,
+        "unscored": unscored,
+        "monitored": _without(worn, unscored),
+    }
 
 
-def _spans(db: Database, recording: StoredRecording) -> dict[str, Spans]:
-    days = list(_days(db, recording))
+def _labelled(db: Database, recording: StoredRecording) -> dict[str, Spans]:
     labels = read_intervals(db, recording.id)
     labelled = np.column_stack([labels.start_s, labels.end_s])
-    return {
-        **{kind: joined(day[kind] for day in days) for kind in days[0]},
-        "labelled": joined([labelled]),
-        "labelled_frozen": joined([labelled[labels.label == FREEZE]]),
-    }
+    return {"labelled": joined([labelled]), "labelled_frozen": joined([labelled[labels.label == FREEZE]])}
 
 
-def _days(db: Database, recording: StoredRecording) -> Iterator[dict[str, Spans]]:
-    """A day of decisions at a time, with enough on each side to tell whether a spell of stillness is long."""
-    if not recording.live:
-        yield _classified(file_trace(db, recording.id), -np.inf, np.inf)
-        return
-    for day in trace_days(db, recording.id) or [0]:
-        start_s, end_s = day * DAY_S, (day + 1) * DAY_S
-        trace = read_trace(db, recording.id, start_s - 2 * NOT_WORN_S, end_s + 2 * NOT_WORN_S)
-        yield _classified(trace, start_s, end_s)
+def _without(spans: Spans, removed: Spans) -> Spans:
+    edges_s = np.unique(np.concatenate([spans, removed]))
+    pieces = np.column_stack([edges_s[:-1], edges_s[1:]])
+    inside, gone = (np.searchsorted(each.ravel(), pieces.mean(axis=1)) % 2 == 1 for each in (spans, removed))
+    return joined([pieces[inside & ~gone & (lengths_s(pieces) > HOP_S / 10)]])
 
 
-def _classified(trace: Trace, start_s: float, end_s: float) -> dict[str, Spans]:
-    trace = trace.with_sensors(V1_SENSORS)
-    inside = (trace.time_s >= start_s) & (trace.time_s < end_s)
-    working = trace.working.any(axis=1)
-    worn = working & ~not_worn(trace)
-    monitored = worn & ~np.isnan(trace.score)
-    kinds = {
-        "recorded": inside,
-        "not_working": ~working,
-        "not_worn": working & ~worn,
-        "unscored": worn & ~monitored,
-        "monitored": monitored,
-        "frozen": monitored & trace.detected,
-        "cued": trace.sounded,
-        **{f"{sensor}_working": trace.working[:, place] for place, sensor in enumerate(V1_SENSORS)},
-    }
-    return {kind: spans_of(trace.time_s, holds & inside) for kind, holds in kinds.items()}
+def _within(episodes: Stretches, monitored: Spans) -> Stretches:
+    """The episodes that lie mostly in monitored time, cut to it."""
+    kept = episodes[seconds_between(monitored, *episodes.spans.T) > lengths_s(episodes.spans) / 2]
+    around = monitored[np.searchsorted(monitored[:, 0], kept.spans.mean(axis=1), side="right") - 1]
+    return Stretches(
+        np.maximum(kept.start_s, around[:, 0]), np.minimum(kept.end_s, around[:, 1]), kept.confidence
+    )
 
 
 def _doubtful(

@@ -1,20 +1,19 @@
 """The wearer's report as a page."""
 
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import tzinfo
 from statistics import median
 from typing import Final
 
-from matplotlib.figure import Figure
-
+from glocal.detection.wear import NOT_WORN_S, STILL_MG
 from glocal.programs.console import progress
 from glocal.programs.database import Database
 from glocal.reports.page import render
-from glocal.reports.timeline import draw_timeline, elapsed
-from glocal.signals.sensors import V1_SENSORS
-from glocal_edge.report.days import Day, Tally, local, summed
-from glocal_edge.report.plots import draw_days, draw_lengths
+from glocal.reports.timeline import Drawing, draw_timeline, elapsed
+from glocal_edge.report import tables
+from glocal_edge.report.days import LEAST_MONITORED_S, Day, local, summed
+from glocal_edge.report.plots import draw_hours, draw_lengths, draw_wear
 from glocal_edge.report.timelines import (
     MARGIN_S,
     MAX_TIMELINES,
@@ -23,46 +22,59 @@ from glocal_edge.report.timelines import (
     longest_episodes,
     read_timeline,
 )
-from glocal_edge.store.decisions import NOT_WORN_S, STILL_MG, list_episodes
+from glocal_edge.store.damage import list_damage
+from glocal_edge.store.decisions import DetectorChange, list_detector_changes, list_episodes
 from glocal_edge.store.exchange import read_exchange
 from glocal_edge.store.wearer import read_wearer
 from glocal_edge.summary import duration, summarise_model
 
 MAX_PLOTTED_DAYS: Final = 42
 
-Rows = list[list[str]]
 
-
-def wearer_page(db: Database, days: Sequence[Day], zone: tzinfo | None) -> bytes:
+def wearer_page(db: Database, days: Sequence[Day], zone: tzinfo | None, left_out: Sequence[str]) -> bytes:
+    """`left_out` names the recordings that the choice of days has dropped, because they have no date."""
     wearer, total = read_wearer(db), summed(day.total for day in days)
     dated = [day for day in days if day.date]
-    by_day = {day.title + " †" * bool(day.total.seconds["doubtful"]): day.total for day in dated}
-    named = [*by_day.items(), *((day.title, day.total) for day in days if not day.date)]
-    by_hour = [(f"{hour:02}:00", summed(day.hours[hour] for day in dated)) for hour in range(24)]
+    plotted = dated[-MAX_PLOTTED_DAYS:] if any(day.total.seconds["live"] for day in dated) else []
+    hours = [(f"{hour:02}:00", summed(day.hours[hour] for day in dated)) for hour in range(24)]
+    named = tables.named(days)
     live, files = list(day_stretches(days, live=True)), list(day_stretches(days, live=False))
-    shown = {history.recording.id for day in days for history in day.histories}
+    detectors = _detectors(db, live)
     context = {
         "name": read_exchange(db).name or wearer.patient or db.path.resolve().parent.name,
         "dates": [day.title for day in dated],
+        "days_recorded": sum(bool(day.histories) for day in dated),
         "undated": len(days) - len(dated),
+        "left_out": left_out,
         "zone": _zone_name(dated, zone),
         "made": f"{local(time.time(), zone):%Y-%m-%d %H:%M}",
         "model": summarise_model(db),
         "sensitivity": wearer.sensitivity,
-        "models_used": len({one.model_version for number, one in list_episodes(db) if number in shown}),
+        "models_used": len(_models_used(db, live, detectors)),
+        "sensitivities": sorted({each.sensitivity for each in detectors}),
+        "damaged_s": _damaged_s(db, days),
         "total": total,
+        "accounts": tables.accounts(total),
+        "clock": tables.clock,
         "duration": duration,
         "median": median,
-        "not_worn_s": NOT_WORN_S,
-        "still_mg": STILL_MG,
-        "overview": draw_days(dated[-MAX_PLOTTED_DAYS:]) if dated and total.seconds["monitored"] else None,
-        "plotted_days": min(len(dated), MAX_PLOTTED_DAYS),
-        "lengths": draw_lengths(total) if any(total.episodes_s.values()) else None,
-        "detected_by_day": _episodes("Day", named, "monitored", "frozen"),
-        "detected_by_hour": _episodes("Hour from", by_hour, "monitored", "frozen"),
-        "labelled_by_day": _episodes("Day or recording", named, "labelled", "labelled_frozen"),
-        "labelled_by_hour": _episodes("Hour from", by_hour, "labelled", "labelled_frozen"),
-        "sensors_by_day": _sensors(named, total),
+        "limits": {"not_worn_s": NOT_WORN_S, "still_mg": STILL_MG, "least_monitored_s": LEAST_MONITORED_S},
+        "overview": {"Time frozen": draw_hours(plotted), "Time recorded": draw_wear(plotted)}
+        if plotted
+        else {},
+        "plotted_days": len(plotted),
+        "lengths": draw_lengths(total),
+        "detected_by_day": tables.outcomes("Day", tables.named(days, live_only=True), "monitored", "frozen"),
+        "detected_by_hour": tables.outcomes(
+            "Hour from", tables.having(hours, "monitored"), "monitored", "frozen"
+        ),
+        "labelled_by_day": tables.labelled("Day or recording", named),
+        "labelled_by_hour": tables.labelled("Hour from", hours),
+        "wear_by_day": tables.wear(named),
+        "sensors_by_day": tables.sensors(named, total),
+        "detected_episodes": tables.detected_episodes(live, zone),
+        "labelled_episodes": tables.labelled_episodes([*live, *files], zone),
+        "most_listed": tables.MAX_LISTED,
         "counts": {"live": len(live), "files": len(files), "most": MAX_TIMELINES},
         "timelines": _drawn(db, live[-MAX_TIMELINES:], zone),
         "close_ups": _drawn(db, longest_episodes(live), zone, close=True),
@@ -73,40 +85,45 @@ def wearer_page(db: Database, days: Sequence[Day], zone: tzinfo | None) -> bytes
 
 def _zone_name(dated: Sequence[Day], zone: tzinfo | None) -> str:
     offsets = " and ".join(dict.fromkeys(offset for day in dated for offset in day.zones))
-    return f"{zone or 'the time zone of the computer that made this report'} ({offsets})"
+    name = str(zone or "the time zone of the computer that made this report")
+    return f"{name} ({offsets})" if offsets else name
 
 
-def _episodes(corner: str, tallies: Iterable[tuple[str, Tally]], whole: str, part: str) -> Rows:
-    """Only periods with time of that kind have a row, so that none reads as free of freezes."""
-    rows = [[corner, whole.capitalize(), "Episodes", "Median", "Longest", "Time frozen", "% frozen"]]
-    for name, tally in tallies:
-        if (percent := tally.percent(part, whole)) is not None:
-            lengths_s = tally.episodes_s[part]
-            typical = [f"{pick(lengths_s):.1f} s" if lengths_s else "-" for pick in (median, max)]
-            times = _times(tally.seconds, [whole, part])
-            rows.append([name, times[0], f"{len(lengths_s):,}", *typical, times[1], f"{percent:.1f}%"])
-    return rows
+def _detectors(db: Database, stretches: Sequence[Stretch]) -> list[DetectorChange]:
+    """Those that decided at some time in these stretches."""
+    changes = list_detector_changes(db)
+    found = []
+    for stretch in stretches:
+        for history in stretch.histories:
+            own = [each for each in changes if each.recording == history.recording.id]
+            begun = [each for each in own if each.start_s + history.shift_s < stretch.end_s]
+            earlier = sum(each.start_s + history.shift_s <= stretch.start_s for each in begun)
+            found += begun[max(earlier - 1, 0) :]
+    return [each for each in found if each.model_version]
 
 
-def _sensors(tallies: Iterable[tuple[str, Tally]], total: Tally) -> Rows:
-    kinds = ["recorded", "monitored", "unscored", "not_worn", "not_working", "cued"]
-    sensors = [sensor for sensor in V1_SENSORS if total.seconds[f"{sensor}_working"]]
-    rows = [["Day or recording", *(kind.replace("_", " ").capitalize() for kind in kinds)]]
-    rows[0] += [f"{sensor.capitalize()} working" for sensor in sensors]
-    for name, tally in tallies:
-        working = (tally.percent(f"{sensor}_working", "recorded") for sensor in sensors)
-        rows.append([name, *_times(tally.seconds, kinds), *(f"{percent or 0:.0f}%" for percent in working)])
-    return rows
+def _models_used(
+    db: Database, stretches: Sequence[Stretch], detectors: list[DetectorChange]
+) -> set[str | None]:
+    """A recording of format 1 names its models only in the log of the cue's episodes."""
+    shown = {history.recording.id for stretch in stretches for history in stretch.histories}
+    older = shown - {each.recording for each in detectors}
+    logged = {episode.model_version for recording, episode in list_episodes(db) if recording in older}
+    return {*logged, *(each.model_version for each in detectors)}
 
 
-def _times(seconds: Mapping[str, float], kinds: Iterable[str]) -> list[str]:
-    wholes = (round(seconds[kind]) for kind in kinds)
-    return [f"{whole // 3600}:{whole // 60 % 60:02}:{whole % 60:02}" for whole in wholes]
+def _damaged_s(db: Database, days: Sequence[Day]) -> float:
+    """The time missing from the figures. A run's come from its trace, and a file's from its samples."""
+    shown = {
+        (h.recording.id, "traces" if h.recording.live else "blocks") for day in days for h in day.histories
+    }
+    lost = (each for each in list_damage(db) if (each.recording, each.part) in shown)
+    return sum((each.end_s or 0) - (each.start_s or 0) for each in lost)
 
 
 def _drawn(
     db: Database, stretches: Sequence[Stretch], zone: tzinfo | None, *, close: bool = False
-) -> Iterator[tuple[str, str, Figure]]:
+) -> Iterator[tuple[str, str, Drawing]]:
     """The title, a note and the plot of each."""
     for stretch in progress(stretches, "Drawing"):
         first = stretch.histories[0]

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import tzinfo
 from typing import Final
 
@@ -10,13 +10,14 @@ import numpy as np
 
 from glocal.detection.detector import Decisions, Detector
 from glocal.programs.database import Database
-from glocal.reports.envelope import Envelope, acceleration, best_sensor
-from glocal.reports.spans import Spans, clipped, joined, lengths_s, spans_of
-from glocal.reports.style import BLUE, INK, ORANGE, PURPLE, SKY
+from glocal.reports.envelope import Envelope, best_signal
+from glocal.reports.palette import BLUE, INK, ORANGE, PURPLE, SKY
 from glocal.reports.timeline import Band, TimeAxis, Timeline, elapsed
+from glocal.signals.samples import Samples
+from glocal.signals.spans import Spans, clipped, joined, lengths_s, spans_of
 from glocal_edge.report.days import Day, local
-from glocal_edge.report.history import History, file_trace
-from glocal_edge.store.decisions import read_trace
+from glocal_edge.report.history import History
+from glocal_edge.report.traces import file_trace, live_trace
 from glocal_edge.store.models import active_choice
 from glocal_edge.store.recordings import read_samples
 from glocal_edge.store.wearer import read_wearer
@@ -80,11 +81,8 @@ def read_timeline(db: Database, stretch: Stretch, zone: tzinfo | None) -> Timeli
         score, bands = parts[0].score_afresh()
         kinds = ["not_worn", "not_working"]
     bands += [Band(_BANDS[kind][0], stretch.spans(kind), _BANDS[kind][1]) for kind in kinds]
-    sensors = Envelope.concatenate(part.acceleration() for part in parts)
-    if len(sensors):
-        sensor, signal_g = best_sensor(sensors)
-        name = f"{sensor.capitalize()} signal"
-    else:
+    name, signal_g = best_signal((chunk for part in parts for chunk in part.samples()), axis.step_s)
+    if not len(signal_g):
         name, signal_g = "Movement", Envelope.concatenate(part.movement() for part in parts)
     return Timeline(
         axis, name, signal_g, score, bands, stretch.spans("labelled_frozen"), stretch.spans("labelled")
@@ -115,17 +113,18 @@ class _Part:
         self._where = (db, history.recording.id, axis.start_s - history.shift_s, axis.end_s - history.shift_s)
         self._detailed = axis.end_s - axis.start_s <= DETAIL_S
 
-    def acceleration(self) -> Envelope:
-        chunks = read_samples(*self._where) if self._detailed else ()
-        return self._placed(acceleration(chunks, self._axis.step_s))
+    def samples(self) -> Iterator[Samples]:
+        for chunk in read_samples(*self._where) if self._detailed else ():
+            time_s = chunk.time_s + self._history.shift_s
+            yield replace(chunk, time_s=time_s)[(time_s >= self._axis.start_s) & (time_s <= self._axis.end_s)]
 
     def movement(self) -> Envelope:
-        trace = (read_trace if self._history.recording.live else file_trace)(*self._where)
+        trace = (live_trace if self._history.recording.live else file_trace)(*self._where)
         return self._placed(Envelope(trace.time_s, np.zeros(len(trace)), trace.movement_mg / 1000))
 
     def stored_score(self) -> Envelope:
-        trace = read_trace(*self._where)
-        return self._placed(Envelope.of(trace.time_s, trace.score))
+        trace = live_trace(*self._where)
+        return self._placed(Envelope.of(trace.time_s, trace.window_score))
 
     def score_afresh(self) -> tuple[Envelope, list[Band]]:
         """What today's detector makes of a learnt file."""
@@ -140,7 +139,7 @@ class _Part:
         band = Band(
             "Would cue", spans_of(time_s, decisions.cue), BLUE, spans_of(time_s, ~np.isnan(decisions.score))
         )
-        return self._placed(Envelope.of(decisions.time_s, decisions.score)), [band]
+        return self._placed(Envelope.of(decisions.time_s, decisions.window_score)), [band]
 
     def _placed(self, envelope: Envelope) -> Envelope:
         time_s = envelope.time_s + self._history.shift_s

@@ -8,17 +8,13 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from glocal.arrays import Bools, Floats, runs
+from glocal.arrays import Bools, Floats
 from glocal.programs.database import Database
 from glocal.signals.samples import Samples
 from glocal.signals.sensors import V1_SENSORS, Sensors
 from glocal.signals.tables import SensorTable
 from glocal_edge.store.blocks import Block, those
 from glocal_edge.store.damage import sound_blocks
-
-STILL_MG = 13.0
-NOT_WORN_S = 1800.0
-"""Even a sleeper moves in half an hour."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,14 +46,6 @@ def movement_mg(samples: Samples) -> float:
     accel_g = samples.accel_g.reshape(len(samples), -1)
     present = np.isfinite(accel_g).any(axis=0)
     return min(60_000, 1000 * float(np.nanstd(accel_g[:, present].astype(float), axis=0).max(initial=0)))
-
-
-def not_worn(trace: Trace) -> Bools:
-    """The decisions in long spells of stillness, as of a sensor left on a table."""
-    lying = np.zeros(len(trace), bool)
-    for start, stop in runs(trace.movement_mg < STILL_MG):
-        lying[start:stop] = trace.time_s[stop - 1] - trace.time_s[start] >= NOT_WORN_S
-    return lying
 
 
 @dataclass(frozen=True)
