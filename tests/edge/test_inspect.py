@@ -17,7 +17,7 @@ def inspect(*arguments):
 
 def test_gaps_labels_and_a_dead_sensor_are_counted_across_blocks(tmp_path):
     samples = synthetic_wearer(1, 2, ["ankle", "trunk"])
-    samples.accel_g[:, 2] = 0
+    samples.accel_g[:, 1] = 0
     label = np.repeat(np.int8([FREEZE, NO_FREEZE, FREEZE, UNKNOWN]), 30 * 64)
     time_s = samples.time_s + 100 + 8 * (samples.time_s >= 45)
     write_recording(tmp_path / "P3_a.csv", replace(samples, time_s=time_s, label=label))
@@ -32,7 +32,7 @@ def test_unusable_recording_is_described_with_the_reason_and_needs_no_sensor(tmp
     result = inspect(save(tmp_path / "a.csv", "t,x,y,z", plain, rate_hz=25))
     assert result.exit_code == 0
     assert "25 Hz is too slow" in result.stdout
-    assert "pass --sensor" in result.stdout
+    assert "Pass --sensor ankle" in result.stdout
 
 
 def test_name_cannot_drive_the_terminal(tmp_path):

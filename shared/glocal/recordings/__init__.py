@@ -1,12 +1,14 @@
 """Reading recordings and their labels, as devices and studies save them.
 
-`finding` turns paths into recordings, each made of one `track` (a file) or of several that `joining` merges.
-To open a track, `text` finds the table in the file, `formats` and `columns` say what its columns are, `clock`
-when its rows were sampled and `units` whether they are raw acceleration.
+`finding` turns paths into recordings, each made of one `track` or of several that `joining` merges. To open
+a track, a module of `formats` gives the file as a `table`. Then, alike for every format, `rows` says which
+rows belong together, `columns` and `vendors` what the columns are, `clock` and `timeline` when each row was
+sampled, and `units` whether it is raw acceleration.
 """
 
 from glocal.recordings.finding import describe_patients, find_recordings, open_recording
 from glocal.recordings.options import ReadOptions
+from glocal.recordings.reading import read
 from glocal.recordings.recording import Recording
 
-__all__ = ["ReadOptions", "Recording", "describe_patients", "find_recordings", "open_recording"]
+__all__ = ["ReadOptions", "Recording", "describe_patients", "find_recordings", "open_recording", "read"]

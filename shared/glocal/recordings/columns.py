@@ -9,22 +9,35 @@ import numpy as np
 
 from glocal.arrays import Floats, Ints
 from glocal.errors import InputError
-from glocal.recordings.names import axis_of, sensor_of, without_axis, words
-from glocal.recordings.options import ReadOptions
+from glocal.recordings.names import axis_of, sensor_of, unit_named, without_axis, words
+from glocal.recordings.options import ReadOptions, option
+from glocal.recordings.rows import Rows
 from glocal.recordings.source import NotARecordingError
-from glocal.recordings.text.cells import Field
-from glocal.recordings.text.layout import Layout
-from glocal.recordings.units import unit_named
+from glocal.recordings.table import NUMBER, Field, Table
+from glocal.recordings.times import is_date, is_time
+from glocal.recordings.units import unit_of_gravity
+from glocal.recordings.vendors import VENDORS, Vendor
+from glocal.signals.gravity import gravity_levels
 from glocal.signals.samples import FREEZE, NO_FREEZE, UNKNOWN
 from glocal.signals.sensors import place_of
 
 log = logging.getLogger(__name__)
 
-_ACCELERATION = re.compile(r"\b(a|acc\w*|acel\w*|g ?f|force)\b")
-_WITHOUT_GRAVITY = re.compile(r"\b(lin|linear|user|free|body|dynamic)\b")
+SAMPLE_ROWS = 4096
+"""Where names leave doubt, this many rows are searched for gravity."""
+
+LABEL_NAMES = ("freeze", "fog", "freezing", "freezingeventflag")
+
+_ACCELERATION = re.compile(r"\b(a|acc\w*|acel\w*|beschl\w*|g ?f|force)\b")
+_WITHOUT_GRAVITY = re.compile(r"\b(lin|linear\w*|user|free|body|dynamic)\b")
 _SOMETHING_ELSE = re.compile(
-    r"\b(gyr\w*|mag\w*|grav\w*|rot\w*|ang\w*|quat\w*|orient\w*|euler|pos\w*|vel\w*|deg\w*|rad|dps|[uµμ]t|gauss)\b"
+    r"\b(gyr\w*|mag\w*|grav\w*|rot\w*|ang\w*|quat\w*|orient\w*|euler|pos\w*|vel\w*|deg\w*|rad|dps|[uµμ]t|gauss"
+    r"|time|bias|offset|std|sd)\b"
 )
+
+
+class NoSuchColumnsError(InputError):
+    """The user's choice of columns fits nothing in this table, though it may in another of the file."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +47,9 @@ class Accelerometer:
 
     sensor: str | None = None
     unit: str | None = None
+
+    def fields(self) -> tuple[Field, ...]:
+        return tuple(Field(index, "an acceleration") for index in self.indices)
 
 
 @dataclass(frozen=True)
@@ -64,89 +80,150 @@ class LabelColumns:
         return label
 
 
-def indices_named(layout: Layout, *wanted: str) -> tuple[int, ...]:
+@dataclass(frozen=True)
+class Columns:
+    format: str
+    accelerometers: tuple[Accelerometer, ...]
+    labels: LabelColumns = LabelColumns()
+
+    time: int | None = None
+    ticks_per_s: float | None = None
+    rate_hz: float | None = None
+    """What is known of the clock. None leaves it to the evidence."""
+
+
+def find_columns(rows: Rows, options: ReadOptions) -> Columns:
+    """At most one accelerometer for each sensor; one whose place is not known only if it is alone."""
+    table = rows.table
+    vendor = next((each for each in VENDORS if _is_from(each, rows)), Vendor(""))
+    if vendor.refusal:
+        raise (InputError if vendor.is_recording else NotARecordingError)(f"{table} {vendor.refusal}")
+    chosen = _chosen(table, options.columns)
+    time = chosen[0] if len(chosen) == 4 else next(iter(_indices(table, vendor.time)), None)
+
+    found = [
+        Accelerometer(sum((_indices(table, name) for name in axes), ()), at) for at, *axes in vendor.axes
+    ]
+    if not table.names and not found:
+        time, found = _without_header(rows, chosen)
+    if chosen:
+        found = [each for each in found if each.indices == chosen[-3:]] or [_at(rows, chosen[-3:])]
+    found = [replace(each, unit=vendor.unit or each.unit) for each in found or _named(rows, options)]
+
+    marks = _indices(table, *vendor.marks) or next(
+        filter(None, (_indices(table, n) for n in LABEL_NAMES)), ()
+    )
+    labels = LabelColumns(marks, _indices(table, *vendor.gates), vendor.no_freeze)
+    own = _indices(table, "times") and all(each.sensor for each in found)
+    plain = "Glocal CSV" if own else f"table with {'a' if table.names else 'no'} header"
+    return Columns(
+        table.format or vendor.name or plain, tuple(found), labels, time, vendor.ticks_per_s, vendor.rate_hz
+    )
+
+
+def holds_gravity(rows: Rows, accelerometer: Accelerometer) -> str | None:
+    """The unit in which the head of these columns shows gravity, if any."""
+    try:
+        return _unit_shown(rows.head(accelerometer.fields(), SAMPLE_ROWS))
+    except InputError:
+        return None
+
+
+def serves(sensor: str | None, wanted: str | None) -> bool:
+    """Whether a sensor is the one asked for. A place stands for both its sides."""
+    return sensor is not None and wanted in (sensor, place_of(sensor))
+
+
+def _unit_shown(axes: Floats) -> str | None:
+    """The rate is not known yet, and any usual one will do."""
+    return unit_of_gravity(gravity_levels(axes.T, rate_hz=100))
+
+
+def _indices(table: Table, *wanted: str | None) -> tuple[int, ...]:
     """The columns with any of these names, whatever their case and punctuation."""
-    return tuple(at for at, name in enumerate(layout.names) if "".join(words(name)) in wanted)
+    return tuple(at for at in range(table.width) if "".join(words(table.name_of(at))) in wanted)
 
 
-def chosen_columns(layout: Layout, choice: str | None) -> tuple[int, ...]:
-    """The columns that `--columns` lists; none if it is absent or is a piece of a name."""
+def _is_from(vendor: Vendor, rows: Rows) -> bool:
+    table = rows.table
+    if not (
+        all(_indices(table, name) for name in vendor.has)
+        and (vendor.width is None or (vendor.width == table.width and not table.names))
+        and re.match(vendor.file_name, table.source.plain_name.stem, re.IGNORECASE)
+        and re.search(vendor.notes, table.notes)
+        and re.match(vendor.first_row, " ".join(table.first_row))
+    ):
+        return False
+    axes = _indices(table, *vendor.axes[0][1:]) if vendor.shows_unit else ()
+    return not axes or holds_gravity(rows, Accelerometer(axes)) == vendor.unit
+
+
+def _chosen(table: Table, choice: str | None) -> tuple[int, ...]:
+    """The columns that the user lists; none if the choice is absent or is a piece of a name."""
     entries = [entry.strip().casefold() for entry in (choice or "").split(",")]
     if len(entries) == 1:
         return ()
-    known = {str(at + 1): at for at in range(layout.width)}
-    known |= {name.casefold(): at for at, name in enumerate(layout.names)}
+    known = {str(at + 1): at for at in range(table.width)}
+    known |= {name.casefold(): at for at, name in enumerate(table.names)}
     indices = tuple(known[entry] for entry in entries if entry in known)
     if len(entries) not in (3, 4) or len(set(indices)) != len(entries):
-        raise InputError(
-            f"--columns {choice!r} does not name three or four different columns of {layout.source}. "
-            f"Give X,Y,Z or TIME,X,Y,Z from: {_listing(layout)}."
+        raise NoSuchColumnsError(
+            f"{option('columns', choice)} does not name three or four different columns of {table}. "
+            f"Give X,Y,Z or TIME,X,Y,Z from: {_listing(table)}."
         )
     return indices
 
 
-def accelerometer_at(layout: Layout, indices: tuple[int, ...]) -> Accelerometer:
-    if not layout.names:
-        return Accelerometer(indices)
-    name, below = layout.names[indices[0]], layout.units[indices[0]]
-    return Accelerometer(indices, sensor_of(name), unit_named(name) or unit_named(below))
+def _at(rows: Rows, indices: tuple[int, ...]) -> Accelerometer:
+    name = rows.table.names[indices[0]] if rows.table.names else ""
+    unit = unit_named(name) or unit_named(rows.table.unit_of(indices[0]))
+    return Accelerometer(indices, sensor_of(name) or sensor_of(rows.part), unit)
 
 
-def named_accelerometers(layout: Layout, options: ReadOptions) -> list[Accelerometer]:
-    """The accelerometers that the header names: one, or one for each place on the body."""
-    ranked = defaultdict(list)
-    for description, indices in _instruments(layout).items():
-        if (options.columns or "").casefold() in layout.names[indices[0]].casefold():
-            found = accelerometer_at(layout, indices)
-            ranked[_rank(description, found)].append(found)
+def _named(rows: Rows, options: ReadOptions) -> list[Accelerometer]:
+    """The accelerometers that the header names."""
+    table, ranked = rows.table, defaultdict(list)
+    for description, indices in _instruments(table).items():
+        if (options.columns or "").casefold() in f"{rows.part} {table.names[indices[0]]}".casefold():
+            found = _at(rows, indices)
+            ranked[_rank(" ".join([*words(rows.part), description]), found)].append(found)
     if not max(ranked, default=0):
-        kind = InputError if options.columns else NotARecordingError
-        raise kind(
-            f"{layout.source} has no columns named as raw acceleration in x, y and z"
+        raise (NoSuchColumnsError if options.columns else NotARecordingError)(
+            f"{table} has no columns named as raw acceleration in x, y and z"
             f"{f' that match {options.columns!r}' if options.columns else ''}. "
-            f"If it holds some, pass --columns X,Y,Z from: {_listing(layout)}."
+            f"If it holds some, pass {option('columns', 'X,Y,Z')} from: {_listing(table)}."
         )
     candidates = ranked[max(ranked)]
     placed = [found for found in candidates if found.sensor]
-    kept = [found for found in placed if _serves(found.sensor, options.sensor)] or placed or candidates
-    if len({found.sensor for found in kept}) < len(kept):
-        raise ambiguity(layout, kept)
+    kept = [found for found in placed if serves(found.sensor, options.sensor)] or placed or candidates
     for found in candidates if placed else ():
         if not found.sensor:
-            name = layout.names[found.indices[0]]
-            log.warning("%s: left out %r, whose place on the body is not known.", layout.source, name)
-    return kept
+            name = table.names[found.indices[0]]
+            log.warning("%s: left out %r, whose place on the body is not known.", table, name)
+    sensors = dict.fromkeys(found.sensor for found in kept)
+    return [_one_of(rows, [found for found in kept if found.sensor == sensor]) for sensor in sensors]
 
 
-def worn_at(layout: Layout, found: list[Accelerometer], sensor: str | None) -> list[Accelerometer]:
-    """Apply `--sensor`: it names an unnamed accelerometer, and chooses among named ones."""
-    if sensor is None:
-        return found
-    kept = [each for each in found if _serves(each.sensor, sensor)]
-    kept = kept or [replace(each, sensor=sensor) for each in found if each.sensor in (place_of(sensor), None)]
-    if not kept:
-        present = ", ".join(str(each.sensor) for each in found)
-        raise InputError(f"{layout.source} has no {sensor} sensor, only: {present}. Leave out --sensor.")
-    return kept
-
-
-def _serves(sensor: str | None, wanted: str | None) -> bool:
-    return sensor is not None and wanted in (sensor, place_of(sensor))
-
-
-def ambiguity(layout: Layout, candidates: list[Accelerometer]) -> InputError:
+def _one_of(rows: Rows, rivals: list[Accelerometer]) -> Accelerometer:
+    """Of several at one place: the only one that holds gravity, or else the only one named for that place."""
+    if len(rivals) > 1:
+        rivals = [each for each in rivals if holds_gravity(rows, each)] or rivals
+    names = [rows.table.names[each.indices[0]] for each in rivals]
+    place = rivals[0].sensor and place_of(rivals[0].sensor)
+    exact = [each for each, name in zip(rivals, names, strict=True) if place in words(name)]
+    if len(rivals) == 1 or len(exact) == 1:
+        return (exact or rivals)[0]
     choices = [
-        f"--columns {','.join(str(at + 1) for at in found.indices)}"
-        + (f" for {layout.names[found.indices[0]]!r}" if layout.names else "")
-        for found in candidates
+        f"{option('columns', ','.join(str(at + 1) for at in each.indices))} for {name!r}"
+        for each, name in zip(rivals, names, strict=True)
     ]
-    return InputError(f"{layout.source} holds {len(choices)} accelerometers. Pass {', or '.join(choices)}.")
+    raise InputError(f"{rows} holds {len(choices)} accelerometers. Pass {', or '.join(choices)}.")
 
 
-def _instruments(layout: Layout) -> dict[str, tuple[int, ...]]:
+def _instruments(table: Table) -> dict[str, tuple[int, ...]]:
     """Each set of x, y and z columns, by the words that their names and units share."""
     groups: dict[str, dict[str, int]] = defaultdict(dict)
-    for at, name in enumerate(layout.names):
+    for at, name in enumerate(table.names):
         if axis := axis_of(name):
             description = " ".join(without_axis(name))
             while axis in groups[description]:
@@ -156,11 +233,11 @@ def _instruments(layout: Layout) -> dict[str, tuple[int, ...]]:
     for description, axes in groups.items():
         first = min(axes.values())
         if len(axes) == 3:
-            complete[" ".join([description, *words(layout.units[first])])] = axes["x"], axes["y"], axes["z"]
-        elif sensor_of(description) and unit_named(layout.names[first]):
+            complete[" ".join([description, *words(table.unit_of(first))])] = axes["x"], axes["y"], axes["z"]
+        elif sensor_of(description) and unit_named(table.names[first]):
             raise InputError(
-                f"{layout.source} has {layout.names[first]!r} but not all of x, y and z to match it. "
-                "Correct the header, or pass --columns."
+                f"{table} has {table.names[first]!r} but not all of x, y and z to match it. "
+                f"Correct the header, or pass {option('columns')}."
             )
     return complete
 
@@ -175,6 +252,54 @@ def _rank(description: str, found: Accelerometer) -> int:
     return 3 if found.unit or _ACCELERATION.search(description) else 2
 
 
-def _listing(layout: Layout) -> str:
-    names = [repr(name[:40]) for name in layout.names[:40] if name]
-    return ", ".join(names) or f"1 to {layout.width}"
+def _without_header(rows: Rows, chosen: tuple[int, ...]) -> tuple[int | None, list[Accelerometer]]:
+    """The time and the accelerometer: any counter and time, which rise, and then x, y and z."""
+    table = rows.table
+    if len(chosen) == 4:
+        return chosen[0], []
+    if not chosen and table.first_row[0][:1].isalpha() and table.first_row[0].lower() != "nan":
+        raise NotARecordingError(
+            f"{table} has no header, and its rows start with text. "
+            f"If it is a recording, pass {option('columns', 'TIME,X,Y,Z')} by number."
+        )
+    first = 0
+    while first < min(2, table.width - 3, *chosen) and _rises(rows, first):
+        first += 1
+    if not chosen and table.width - first > 3 and _has_rivals(rows, first):
+        raise InputError(
+            f"{table} has no header, and more than one set of its {table.width} columns may be acceleration. "
+            f"Look up which are x, y and z, and pass their numbers from 1 as {option('columns', 'X,Y,Z')}."
+        )
+    return first - 1 if first else None, [_at(rows, (first, first + 1, first + 2))]
+
+
+def _has_rivals(rows: Rows, first: int) -> bool:
+    """Whether other columns than the three from `first` have as good a claim to be the accelerometer."""
+    fields = [Field(at, "", _number_or_nan, limit=1e19) for at in range(first, rows.table.width)]
+    head = rows.head(fields, SAMPLE_ROWS)
+    # Labels, lights and thermometers take few values.
+    varies = [len(np.unique(column)) > min(8, head.shape[1] // 8) for column in head]
+    shown = [_unit_shown(head[at : at + 3]) for at in range(len(head) - 2)]
+    rivals = [at for at in range(1, len(shown)) if shown[at] and all(varies[at : at + 3])]
+    if not shown[0] or (not all(varies[:3]) and any(at < 3 for at in rivals)):
+        return bool(rivals)
+    # An overlapping set holds gravity too wherever the upright axis is shared, so it counts only if the
+    # columns do not come in threes.
+    return any(shown[at] == shown[0] and (at >= 3 or len(head) % 3) for at in rivals)
+
+
+def _number_or_nan(text: str) -> float:
+    return float(text.replace(",", ".").replace("\u2212", "-")) if NUMBER.fullmatch(text.strip()) else np.nan
+
+
+def _rises(rows: Rows, index: int) -> bool:
+    cell = rows.table.first_row[index]
+    if is_time(cell) or (is_date(cell) and not cell.isdecimal()):
+        return True
+    steps = np.diff(rows.head([Field(index, "a number", limit=1e19)], SAMPLE_ROWS)[0])
+    return bool(np.count_nonzero(steps > 0) > 20 * np.count_nonzero(steps < 0))
+
+
+def _listing(table: Table) -> str:
+    names = [repr(name[:40]) for name in table.names[:40] if name]
+    return ", ".join(names) or f"1 to {table.width}"

@@ -1,4 +1,4 @@
-"""What the name of a column says about it: its axis, and where its sensor was worn."""
+"""What the name of a column says about it: its axis, its unit, and where its sensor was worn."""
 
 import re
 from functools import lru_cache
@@ -25,6 +25,14 @@ _SIDES = {**dict.fromkeys(("left", "l", "lt"), "left"), **dict.fromkeys(("right"
 _SIDE = "|".join(_SIDES)
 _SENSOR = re.compile(rf"\b({_SIDE})?({'|'.join(_PLACES)})({_SIDE})?\b")
 
+PER_G = {"g": 1.0, "mg": 1000.0, "m/s^2": 9.80665}
+
+_SPELLINGS = {
+    "m/s^2": r"m ?/ ?\(?s(ec)?(\W{0,2}2|\W?[²\ufffd]|/s|s)\)?|m[ _.]?s\W{0,2}[2²]|m_?p?s_?2|mss",
+    "mg": r"mg|milli-?g",
+    "g": r"g|g's",
+}
+
 
 @lru_cache(maxsize=4096)
 def words(name: str) -> tuple[str, ...]:
@@ -37,6 +45,7 @@ def words(name: str) -> tuple[str, ...]:
     return tuple(found)
 
 
+@lru_cache(maxsize=4096)
 def axis_of(name: str) -> str | None:
     """x, y or z. Named directions follow Daphnet's order: forward, vertical, lateral."""
     named = [word for word in words(name) if word in _AXES]
@@ -65,3 +74,12 @@ def sensor_named(text: str) -> str | None:
     rest = _SENSOR.sub("", " ".join(words(text)), count=1).split()
     plain = [word for word in rest if word != "lower"]
     return sensor_of(text) if len(plain) <= 1 and set(plain) <= set(_SIDES) else None
+
+
+@lru_cache(maxsize=1024)
+def unit_named(text: str) -> str | None:
+    """The unit that a column's name ends with or holds in brackets, as a key of `PER_G`."""
+    for unit, spelling in _SPELLINGS.items():
+        if re.search(rf"(^|[\W_])({spelling})([)\]]|\s*$|_[xyz]$)", text.lower()):
+            return unit
+    return None

@@ -10,8 +10,7 @@ import click
 
 from glocal.errors import InputError
 from glocal.programs.console import Program
-from glocal.recordings.names import sensor_named
-from glocal.recordings.units import PER_G, unit_named
+from glocal.recordings.names import PER_G, sensor_named, unit_named
 from glocal.signals.samples import MAX_RATE_HZ
 from glocal.signals.sensors import PLACES, check_sensors
 
@@ -44,7 +43,9 @@ def option(name: str, value: str | float | None = None) -> str:
     """An option as the user would write it: `--sensor ankle` in a command, `sensor="ankle"` in Python."""
     context = click.get_current_context(silent=True)
     if context is None or not isinstance(context.find_root().command, Program):
-        return f"{name}={'' if value is None else json.dumps(value, ensure_ascii=False)}"
+        if value is None:
+            return f"`{name}=`"
+        return f"{name}={json.dumps(value, ensure_ascii=False) if isinstance(value, str) else value}"
     flag = f"--{name.replace('_', '-')}"
     if value is None or value is True:
         return flag

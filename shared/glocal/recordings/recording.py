@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 from glocal.errors import InputError
+from glocal.recordings.frames import to_frame
 from glocal.recordings.joining import join
 from glocal.recordings.labelling import Labels
 from glocal.recordings.track import Track
@@ -70,6 +72,20 @@ class Recording:
         """The samples in order, at `rate_hz` and in g, in bounded memory."""
         chunks = self.tracks[0].chunks() if len(self.tracks) == 1 else join(self.tracks)
         return self.labels.applied_to(map(self._in_time, chunks), self.name)
+
+    def to_pandas(self) -> Any:
+        """All samples as a DataFrame with the columns of Glocal's own CSV."""
+        return to_frame(self.chunks())
+
+    def __repr__(self) -> str:
+        labelled = self.labels.agreed is not None or self.labels.no_freezes
+        labels = (
+            "with labels" if labelled or any(track.labels.marks for track in self.tracks) else "no labels"
+        )
+        return (
+            f"<Recording {self.name!r} of patient {self.patient!r}: {', '.join(self.sensors)} "
+            f"at {self.rate_hz:g} Hz, read from {self.unit}, {labels}>"
+        )
 
     def first_sample_s(self) -> float:
         return min(float(next(track.chunks()).time_s[0]) for track in self.tracks)

@@ -5,17 +5,13 @@ import gzip
 import io
 import zipfile
 import zlib
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from pathlib import Path, PurePath
+from pathlib import Path, PurePath, PurePosixPath
 from typing import IO, TextIO, cast
 
 from glocal.errors import InputError
-
-MAX_LINE_CHARS = 1 << 16
-FIRST_BLOCK_CHARS = 1 << 15
-BLOCK_CHARS = 1 << 19
 
 # zipfile raises RuntimeError for a password or an unknown compression.
 _DAMAGE = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, RuntimeError)
@@ -30,6 +26,9 @@ class Source:
     path: Path
     member: str = ""
     """The file's name in the zip at `path`, if it is in one."""
+
+    format: str = ""
+    """The module of `formats` that reads it, where its suffix does not tell."""
 
     def __str__(self) -> str:
         return str(self.location)
@@ -65,20 +64,11 @@ class Source:
             with io.TextIOWrapper(raw, encoding="utf-16" if wide else "utf-8-sig", errors="replace") as text:
                 yield text
 
-    def blocks(self, skip_lines: int = 0) -> Generator[str, None, None]:
-        """The text in whole lines. The first blocks are small, so that a look at the head costs little."""
-        with self.open() as stream:
-            for _ in range(skip_lines):
-                stream.readline()
-            size = FIRST_BLOCK_CHARS
-            while block := stream.read(size):
-                rest = stream.readline(MAX_LINE_CHARS)
-                if len(rest) == MAX_LINE_CHARS:
-                    raise NotARecordingError(
-                        f"{self} has a line of over {MAX_LINE_CHARS} characters. Export it as CSV."
-                    )
-                yield block + rest
-                size = min(4 * size, BLOCK_CHARS)
+    def beside(self, name: str) -> "Source":
+        """Another file, named from this one's folder."""
+        if self.member:
+            return Source(self.path, str(PurePosixPath(self.member).parent / name))
+        return Source(self.path.parent / name)
 
 
 def zip_members(path: Path) -> list[Source]:

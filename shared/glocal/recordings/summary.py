@@ -1,11 +1,21 @@
 """What a whole recording holds."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from glocal.arrays import Floats
+from glocal.recordings.pace import is_steady, local_rates, tidy
 from glocal.recordings.recording import Recording
+from glocal.recordings.track import UNNAMED
 from glocal.signals.samples import FREEZE, MAX_GAP_S, UNKNOWN, Samples
+
+STRETCH = 100
+"""Steps of the clock from which the rate of the moment is taken."""
+
+RATE_CHANGE = 0.1
+"""A rate has changed if two stretches in a row differ from it by this share."""
 
 
 @dataclass(frozen=True)
@@ -18,17 +28,28 @@ class SensorSummary:
 
 
 @dataclass(frozen=True)
+class RateChange:
+    time_s: float
+    rate_hz: float
+
+
+@dataclass(frozen=True)
 class Summary:
     name: str
     patient: str
     formats: list[str]
     rate_hz: float
-    """Of the fastest file, if there are several."""
+    """At the start; of the fastest file, if there are several."""
 
+    rate_changes: list[RateChange]
     unit: str
     sensors: list[str]
     columns: dict[str, list[str]]
     samples: int
+    lost_samples: int
+    """Those that the clock skips, a few at a time. Longer losses are gaps."""
+
+    lost_share: float
     start_s: float
     start_utc: float | None
     """Unix seconds at the first sample."""
@@ -47,55 +68,122 @@ class Summary:
 
 
 def summarise(recording: Recording) -> Summary:
-    sensors = recording.sensors or ("unnamed",)
-    counts = dict.fromkeys(("samples", "gaps", "labelled", "frozen", "episodes"), 0)
+    sensors = recording.sensors or (UNNAMED,)
+    clocks = [_ClockLog(track.clock.rate_hz) for track in recording.tracks]
+    chunks = recording.chunks()
+    if len(clocks) == 1:
+        chunks = clocks[0].watching(chunks)
+    else:
+        for clock, track in zip(clocks, recording.tracks, strict=True):
+            sum(map(len, clock.watching(track.chunks())))
+
+    totals = dict.fromkeys(
+        ("samples", "gaps", "gap_s", "elapsed_s", "labelled_s", "frozen_s", "episodes"), 0.0
+    )
     missing, unchanging, peak_g = np.zeros((3, len(sensors)))
-    start_s = elapsed_s = gap_s = 0.0
-    last = Samples.empty(sensors)
-    for chunk in recording.chunks():
+    start_s, last = 0.0, Samples.empty(sensors)
+    for chunk in chunks:
         start_s = start_s if len(last) else float(chunk.time_s[0])
         joined = Samples.concatenate([last, chunk])
-        steps_s = np.diff(joined.time_s)
-        is_gap = (steps_s > max(MAX_GAP_S, 1.5 / recording.rate_hz)) | (steps_s < 0)
-        elapsed_s += float(steps_s.clip(0).sum())
-        gap_s += float(steps_s[is_gap].clip(0).sum())
-        frozen = joined.label == FREEZE
-        onsets = frozen & np.append(not len(last), ~frozen[:-1] | is_gap)
-        found = (np.ones(len(chunk)), is_gap, chunk.label != UNKNOWN, chunk.label == FREEZE, onsets)
-        counts = {name: counts[name] + int(rows.sum()) for name, rows in zip(counts, found, strict=True)}
+        for name, amount in _amounts(joined, len(chunk), recording.rate_hz).items():
+            totals[name] += amount
         missing += np.isnan(chunk.accel_g).any(axis=2).sum(axis=0)
         unchanging += (joined.accel_g[1:] == joined.accel_g[:-1]).all(axis=2).sum(axis=0)
         peak_g = np.fmax(peak_g, np.fmax.reduce(np.linalg.norm(chunk.accel_g, axis=2)))
         last = chunk[-1:]
 
     columns = _columns(recording)
-    shares = np.round([missing / counts["samples"], unchanging / counts["samples"], peak_g], 3).T.tolist()
+    shares = np.round([missing / totals["samples"], unchanging / totals["samples"], peak_g], 3).T.tolist()
+    changes, losses = zip(*(clock.changes_and_loss() for clock in clocks), strict=True)
     return Summary(
         name=recording.name,
         patient=recording.patient,
         formats=[track.format for track in recording.tracks],
         rate_hz=max(track.clock.rate_hz for track in recording.tracks),
+        rate_changes=sorted((change for own in changes for change in own), key=lambda each: each.time_s),
         unit=recording.unit,
         sensors=list(columns),
         columns=columns,
-        samples=counts["samples"],
+        samples=int(totals["samples"]),
+        lost_samples=sum(losses),
+        lost_share=round(sum(losses) / (sum(losses) + sum(clock.samples for clock in clocks)), 3),
         start_s=start_s,
         start_utc=None if recording.start_utc is None else recording.start_utc + start_s,
-        duration_s=round(elapsed_s + 1 / recording.rate_hz, 3),
-        gaps=counts["gaps"],
-        gap_s=round(gap_s, 3),
-        labelled_s=round(counts["labelled"] / recording.rate_hz, 3),
-        frozen_s=round(counts["frozen"] / recording.rate_hz, 3),
-        episodes=counts["episodes"],
+        duration_s=round(totals["elapsed_s"] + 1 / recording.rate_hz, 3),
+        gaps=int(totals["gaps"]),
+        gap_s=round(totals["gap_s"], 3),
+        labelled_s=round(totals["labelled_s"], 3),
+        frozen_s=round(totals["frozen_s"], 3),
+        episodes=int(totals["episodes"]),
         signals={name: SensorSummary(*shares[sensors.index(name)]) for name in columns},
-        problems=[objection for track in recording.tracks for objection in track.objections],
+        problems=list(dict.fromkeys(problem for track in recording.tracks for problem in track.objections)),
     )
+
+
+def _amounts(joined: Samples, new: int, rate_hz: float) -> dict[str, float]:
+    """Of the last `new` samples. Any one before them has been counted."""
+    steps_s = np.diff(joined.time_s)
+    is_gap = (steps_s > max(MAX_GAP_S + 1e-6, 1.5 / rate_hz)) | (steps_s < 0)
+    lasted_s = np.append(1 / rate_hz, np.where(is_gap, 1 / rate_hz, steps_s))[-new:]
+    frozen = joined.label == FREEZE
+    onsets = frozen & np.append(True, ~frozen[:-1] | is_gap)
+    return {
+        "samples": new,
+        "gaps": float(is_gap.sum()),
+        "gap_s": float(steps_s[is_gap].clip(0).sum()),
+        "elapsed_s": float(steps_s.clip(0).sum()),
+        "labelled_s": float(lasted_s[joined.label[-new:] != UNKNOWN].sum()),
+        "frozen_s": float(lasted_s[frozen[-new:]].sum()),
+        "episodes": float(onsets[-new:].sum()),
+    }
+
+
+@dataclass
+class _ClockLog:
+    """For each stretch of one file: when it begins, its rate, and the samples that it lacks."""
+
+    rate_hz: float
+    samples: int = 0
+    stretches: list[Floats] = field(default_factory=list)
+
+    def watching(self, chunks: Iterable[Samples]) -> Iterator[Samples]:
+        time_s = np.empty(0)
+        for chunk in chunks:
+            self.samples += len(chunk)
+            time_s = np.append(time_s, chunk.time_s)
+            # The last stretch takes what is left over, so that none is short.
+            if (whole := ((len(time_s) - 1) // STRETCH - 1) * STRETCH) > 0:
+                self._add(time_s[:whole:STRETCH], np.diff(time_s[: whole + 1]).reshape(-1, STRETCH))
+                time_s = time_s[whole:]
+            yield chunk
+        if len(time_s) > 1:
+            self._add(time_s[:1], np.diff(time_s)[None])
+
+    def changes_and_loss(self) -> tuple[list[RateChange], int]:
+        starts_s, rates_hz, lost = np.concatenate([np.empty((3, 0)), *self.stretches], axis=1)
+        changes, rate_hz = [], self.rate_hz
+        following_hz = np.append(rates_hz[1:], rates_hz[-1:])
+        for at in np.flatnonzero(np.abs(following_hz - rates_hz) < RATE_CHANGE / 2 * rates_hz).tolist():
+            if abs(rates_hz[at] - rate_hz) > RATE_CHANGE * rate_hz:
+                rate_hz = float(np.median(rates_hz[at : at + 3]))
+                changes.append(RateChange(round(float(starts_s[at]), 3), tidy(float(f"{rate_hz:.3g}"))))
+                # The stretch in which the rate changes seems to lack samples.
+                lost[max(at - 1, 0) : at + 1] = 0
+        return changes, int(lost.sum())
+
+    def _add(self, starts_s: Floats, steps_s: Floats) -> None:
+        rates_hz = local_rates(steps_s)
+        skipped = np.where(
+            (steps_s >= 0) & (steps_s <= MAX_GAP_S + 1e-6), np.rint(steps_s * rates_hz[:, None]) - 1, 0
+        )
+        lost = np.where(is_steady(steps_s), skipped.sum(axis=1).clip(0), 0)
+        self.stretches.append(np.array([starts_s, rates_hz, lost]))
 
 
 def _columns(recording: Recording) -> dict[str, list[str]]:
     """The x, y and z of each sensor, by name or else by number."""
     return {
-        found.sensor or "unnamed": [track.layout.name_of(at) for at in found.indices]
+        found.sensor or UNNAMED: [track.rows.table.name_of(at) for at in found.indices]
         for track in recording.tracks
         for found in track.accelerometers
     }

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from glocal.errors import InputError
-from glocal.recordings.clock import sampling_rate
+from glocal.recordings.pace import sampling_rate
 from tests.exports import daphnet_text, plain, read, save
 
 

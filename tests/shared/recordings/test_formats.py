@@ -73,8 +73,8 @@ def test_export_is_read_with_no_option_but_the_sensor(tmp_path, device):
     time_s, accel_g = walk()
     assert recording.rate_hz == 100
     np.testing.assert_allclose(samples.time_s, time_s, atol=1e-5)
-    np.testing.assert_allclose(samples.accel_g[:, 1], accel_g, atol=1e-6)
-    assert np.isnan(samples.accel_g[:, [0, 2]]).all()
+    np.testing.assert_allclose(samples.accel_g[:, 0], accel_g, atol=1e-6)
+    assert samples.sensors == ("thigh",)
     assert (samples.label == UNKNOWN).all()
 
 
@@ -93,12 +93,12 @@ def test_real_export_is_read_as_saved(data_dir, name, columns, rate_hz, unit, ro
     recording, samples = read(data_dir / "exports" / f"{name}.csv", sensor="trunk", columns=columns)
     assert recording.rate_hz == pytest.approx(rate_hz, rel=0.015)
     assert (recording.unit, len(samples)) == (unit, rows)
-    np.testing.assert_allclose(samples.accel_g[0, 2], first, atol=1e-5)
+    np.testing.assert_allclose(samples.accel_g[0, 0], first, atol=1e-5)
 
 
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("actigraph_epoch_counts_not_raw", "activity counts"), ("shimmer_consensys", "--columns 5,6,7 for")],
+    [("actigraph_epoch_counts_not_raw", "activity counts"), ("shimmer_consensys", 'columns="5,6,7" for')],
 )
 def test_real_export_is_refused_with_its_reason(data_dir, name, message):
     with pytest.raises(InputError, match=message):
@@ -127,7 +127,7 @@ def test_tdcs_counts_samples_and_any_mark_is_a_freeze(tmp_path):
     recording, samples = read(path)
     assert (recording.rate_hz, recording.unit, recording.sensors) == (128, "m/s^2", ("trunk",))
     np.testing.assert_array_equal(samples.time_s, walk(128)[0])
-    np.testing.assert_allclose(samples.accel_g[:, 2], walk(128)[1], atol=1e-6)
+    np.testing.assert_allclose(samples.accel_g[:, 0], walk(128)[1], atol=1e-6)
     assert samples.label[:4].tolist() == [NO_FREEZE, FREEZE, FREEZE, FREEZE]
 
 
@@ -154,13 +154,12 @@ def test_unlabelled_cohort_file_is_told_by_its_gravity(tmp_path, one_g, rate_hz)
 @pytest.mark.parametrize(
     ("header", "row", "message", "options"),
     [
-        ("x,y,z", lambda t, x, y, z: f"{x},{y},{z}", "--rate", {"rate_hz": 100}),
-        ("Time,x,y,z", lambda t, x, y, z: f"{round(t * 100)},{x},{y},{z}", "--rate", {"rate_hz": 100}),
-        ("Time (s),x,y,z", lambda t, x, y, z: f"{int(t)},{x},{y},{z}", "--rate", {"rate_hz": 100}),
-        ("Zeit,vor,hoch,quer", plain, "--columns", {"columns": "zeit,vor,hoch,quer"}),
-        ("", lambda t, x, y, z: f"{t},{y},{z},{x},{x},{y},{z}", "--columns 5,6,7", {"columns": "5,6,7"}),
-        ("t,x (m/s^2),y (m/s^2),z (m/s^2)", plain, "--unit 'g'", {"unit": "g"}),
-        ("t,x (g),y (g),z (g)", lambda t, *a: f"{t},{si(*a)}", "--unit 'm/s", {"unit": "m/s2"}),
+        ("x,y,z", lambda t, x, y, z: f"{x},{y},{z}", "rate=", {"rate_hz": 100}),
+        ("Time,x,y,z", lambda t, x, y, z: f"{round(t * 100)},{x},{y},{z}", "rate=", {"rate_hz": 100}),
+        ("Zeit,vor,hoch,quer", plain, "columns=", {"columns": "zeit,vor,hoch,quer"}),
+        ("", lambda t, x, y, z: f"{t},{y},{z},{x},{x},{y},{z}", "more than one set", {"columns": "5,6,7"}),
+        ("t,x (m/s^2),y (m/s^2),z (m/s^2)", plain, 'unit="g"', {"unit": "g"}),
+        ("t,x (g),y (g),z (g)", lambda t, *a: f"{t},{si(*a)}", 'unit="m/s', {"unit": "m/s2"}),
     ],
 )
 def test_doubt_names_the_option_that_settles_it(tmp_path, header, row, message, options):
@@ -169,11 +168,11 @@ def test_doubt_names_the_option_that_settles_it(tmp_path, header, row, message, 
         read(path, sensor="trunk")
     _, samples = read(path, sensor="trunk", **options)
     np.testing.assert_allclose(samples.time_s, walk()[0], atol=1e-6)
-    np.testing.assert_allclose(samples.accel_g[:, 2], walk()[1], atol=1e-6)
+    np.testing.assert_allclose(samples.accel_g[:, 0], walk()[1], atol=1e-6)
 
 
 def test_unnamed_sensor_is_not_guessed(tmp_path):
-    with pytest.raises(InputError, match="--sensor ankle"):
+    with pytest.raises(InputError, match='sensor="ankle"'):
         read(save(tmp_path / "a.csv", "t,x,y,z", plain))
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from glocal.errors import InputError
-from glocal.recordings.units import unit_named
+from glocal.recordings.names import unit_named
 from glocal_sim.synthetic import synthetic_wearer, write_recording
 from tests.exports import G, plain, read, save, walk
 

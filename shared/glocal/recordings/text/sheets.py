@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from glocal.errors import InputError
 from glocal.recordings.names import words
 from glocal.recordings.source import Source, check_text
-from glocal.recordings.text.layout import NUMBER
+from glocal.recordings.table import NUMBER
 
 MAX_SHEET_CHARS = 16 << 20
 MAX_TITLE_ROWS = 30

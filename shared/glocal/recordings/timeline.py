@@ -1,0 +1,244 @@
+"""From a clock's readings to the time of each sample.
+
+Each step mends one habit of real clocks: a wild cell, a counter that wraps, local time that jumps an hour,
+and readings that many samples share. A step back that none of them explains is left for all to see.
+"""
+
+import logging
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache, partial
+from itertools import pairwise
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from glocal.arrays import Bools, Floats
+from glocal.errors import InputError
+from glocal.recordings.rows import ROW, Rows
+from glocal.recordings.table import Field
+from glocal.recordings.times import DAY_S, WrittenTimes
+from glocal.signals.samples import MAX_GAP_S
+
+log = logging.getLogger(__name__)
+
+HOUR_S = 3600
+LATEST_S = 1e10
+WRAPS = tuple(2.0**bits for bits in (8, 16, 24, 31, 32))
+
+WILD_STEPS = 40
+"""A reading is wild if it lies this many usual steps from those around it."""
+
+WILD_REACH = 8
+"""Rows on each side that judge a reading, and so the longest run of wild ones that is noticed."""
+
+LONGEST_STALL_S = 10.0
+"""Samples that arrive this late, and all at once, are still put in their places."""
+
+
+@dataclass(frozen=True)
+class Clock:
+    rate_hz: float
+    field: Field = ROW
+    ticks_per_s: float = 1.0
+    zero: float = 0.0
+    """The reading at time 0."""
+
+    day: Field | None = None
+    """A column of dates, whose seconds are added to those of a time of day."""
+
+    resolution_s: float = 0.0
+    """If not 0, readings are rounded down to this, and are too coarse to be the samples' times."""
+
+    arrival: bool = False
+    """Readings say when a burst of samples arrived, which is after they were taken."""
+
+    local: bool = False
+    """Readings are a time of day with no zone, so they may follow daylight saving."""
+
+    wall_s: float | None = None
+    """The date and time at time 0 as Unix seconds, if the file has dates, in whatever zone they are in."""
+
+    zone_s: float | None = None
+    """How far that zone is ahead of UTC, if the file tells."""
+
+    @property
+    def step(self) -> float:
+        """Ticks from one reading to the next."""
+        return self.ticks_per_s * max(1 / self.rate_hz, self.resolution_s)
+
+
+def timed_blocks(rows: Rows, clock: Clock, fields: list[Field]) -> Iterator[Floats]:
+    """Blocks of the fields' values, with each sample's time in seconds as a last row."""
+    blocks: Iterator[Floats] = rows.blocks([*fields, clock.field, *filter(None, [clock.day])])
+    if clock.day:
+        blocks = (np.vstack([block[:-2], block[-2] + block[-1]]) for block in blocks)
+    if clock.field == ROW:
+        return (_with_times(block, (block[-1] - clock.zero) / clock.ticks_per_s) for block in blocks)
+    blocks = _with_neighbours(blocks, WILD_REACH, partial(_mark_wild, rows, clock.step))
+    blocks = _in_seconds(rows, clock, blocks)
+    if clock.arrival or clock.resolution_s:
+        blocks = _with_neighbours(blocks, 2 * _reach(clock), partial(evenly_spaced, clock))
+    return _never_slightly_back(blocks)
+
+
+def is_wild(readings: Floats, step: float) -> Bools:
+    """Rising readings are the medians of their neighbourhoods, however long the gaps between them."""
+    limit, steps = WILD_STEPS * step, np.diff(readings)
+    wild = np.zeros(len(readings), bool)
+    if len(readings) > 2 * WILD_REACH and steps.min() < -limit:
+        around = sliding_window_view(np.pad(readings, WILD_REACH, "reflect"), 2 * WILD_REACH + 1)
+        wild = np.abs(readings - np.median(around, axis=1)) > limit
+    if len(readings) > 2 * WILD_REACH:
+        # At either end, a lone sample beyond a long gap is of no use even if its time is true.
+        wild[[0, -1]] |= steps[[0, -1]] > 10 * limit
+    return wild
+
+
+def closed_jumps(readings: Floats, clock: Clock) -> Floats:
+    """What to add to each reading after the first, to undo wraps, midnight and daylight saving."""
+    steps = np.diff(readings)
+    added = np.zeros(len(steps))
+    for at in np.flatnonzero((steps < 0) | (steps > (HOUR_S - 1) * clock.ticks_per_s)):
+        before, step = readings[at], steps[at]
+        if clock.local or isinstance(clock.field.parse, WrittenTimes):
+            added[at] = clock.ticks_per_s * _calendar_jump_s(
+                clock, *(np.array([before, step]) / clock.ticks_per_s)
+            )
+        else:
+            added[at] = _wrap(before, step, clock.step)
+    return np.cumsum(added)
+
+
+def evenly_spaced(clock: Clock, time_s: Floats) -> Floats:
+    """Samples are taken at a steady rate, so a coarse or late clock need only say how they lag a count."""
+    spaced_s = np.empty_like(time_s)
+    restarts = np.flatnonzero(np.diff(time_s) < -MAX_GAP_S - clock.resolution_s) + 1
+    for start, stop in pairwise([0, *restarts, len(time_s)]):
+        counted_s = np.arange(stop - start) / clock.rate_hz
+        lag_s: Floats = time_s[start:stop] - counted_s
+        if clock.arrival:
+            # Delay only ever adds, so the sample that was least delayed tells the truth.
+            lag_s = -_recent_maximum(-lag_s[::-1], _reach(clock))[::-1]
+        else:
+            _lag_partial_ticks(lag_s, time_s[start:stop], clock)
+            lag_s = _recent_maximum(lag_s, _reach(clock))
+        spaced_s[start:stop] = counted_s + lag_s
+    return spaced_s
+
+
+def _reach(clock: Clock) -> int:
+    return round(clock.rate_hz * (LONGEST_STALL_S if clock.arrival else max(1.5 * clock.resolution_s, 0.5)))
+
+
+def _lag_partial_ticks(lag_s: Floats, time_s: Floats, clock: Clock) -> None:
+    """Recording begins, or resumes, part-way through a second: its first rows lag as the next second's do."""
+    ticks = np.append(0, np.flatnonzero(np.diff(time_s)) + 1)
+    follows = np.append(False, np.diff(time_s[ticks]) < 1.5 * clock.resolution_s)
+    if clock.resolution_s * clock.rate_hz > 2:
+        partial_ticks = np.flatnonzero(~follows[:-1] & follows[1:])
+        lag_s[ticks[partial_ticks]] = lag_s[ticks[partial_ticks + 1]]
+
+
+def _recent_maximum(values: Floats, length: int) -> Floats:
+    """The largest of each value and about `length` before it, by doubling the reach."""
+    values, reach = values.copy(), 1
+    while reach < min(length, len(values)):
+        shift = min(reach, length - reach)
+        values[shift:] = np.maximum(values[shift:], values[:-shift])
+        reach += shift
+    return values
+
+
+def _wrap(before: float, step: float, usual: float) -> float:
+    """The period of a counter that has just wrapped, also once it is saved as seconds; else 0."""
+    for period in (wrap * scale for scale in (1, 1e-3, 1e-6) for wrap in WRAPS):
+        if before < period and 0 < step + period <= min(200 * usual, period / 8) and period > 20 * usual:
+            return period
+    return 0.0
+
+
+def _calendar_jump_s(clock: Clock, before_s: float, step_s: float) -> float:
+    undated = isinstance(clock.field.parse, WrittenTimes) and not (clock.field.parse.date or clock.day)
+    midnight_s = DAY_S if undated and step_s < -DAY_S / 2 else 0
+    step_s += midnight_s
+    slack_s = MAX_GAP_S + clock.resolution_s + clock.arrival
+    if clock.local and -slack_s < step_s + HOUR_S < 60:
+        return midnight_s + HOUR_S
+    if clock.local and abs(step_s - HOUR_S) < slack_s:
+        # By day, an hour that is missing from one full hour to the next is a pause by the timetable.
+        after_s = (before_s + step_s + slack_s) % DAY_S
+        if after_s < 5 * HOUR_S or after_s % HOUR_S > 2 * slack_s:
+            return midnight_s - HOUR_S
+    return midnight_s
+
+
+def _with_neighbours(
+    blocks: Iterator[Floats], reach: int, mend: Callable[[Floats], Floats]
+) -> Iterator[Floats]:
+    """Mend the times, which are the blocks' last row, so that each sees `reach` rows on both sides."""
+    done = np.empty(0)
+    held = next(blocks, None)
+    while held is not None:
+        coming = next(blocks, None)
+        if coming is not None and min(coming.shape[1], held.shape[1]) < reach:
+            held = np.append(held, coming, axis=1)
+            continue
+        around = np.concatenate([done, held[-1], [] if coming is None else coming[-1, :reach]])
+        mended = mend(around)[len(done) : len(done) + held.shape[1]]
+        done = held[-1, -reach:].copy()
+        yield _with_times(held, mended)
+        held = coming
+
+
+def _mark_wild(rows: Rows, step: float, readings: Floats) -> Floats:
+    wild = is_wild(readings, step)
+    if not wild.any():
+        return readings
+    _warn_of_wild(str(rows))
+    return np.where(wild, np.nan, readings)
+
+
+@cache
+def _warn_of_wild(name: str) -> None:
+    """Once, though a file may be read several times."""
+    log.warning("%s: left out rows whose time is far from that of the rows around them.", name)
+
+
+def _in_seconds(rows: Rows, clock: Clock, blocks: Iterator[Floats]) -> Iterator[Floats]:
+    last: Floats = np.empty(0)
+    added = 0.0
+    for block in blocks:
+        if np.isnan(block[-1]).any():
+            block = block[:, ~np.isnan(block[-1])]
+        if not block.size:
+            continue
+        readings = block[-1]
+        jumps = added + closed_jumps(np.append(last if len(last) else readings[0], readings), clock)
+        last, added = readings[-1:].copy(), jumps[-1]
+        time_s = (readings - clock.zero + jumps) / clock.ticks_per_s
+        if np.abs(time_s).max() > LATEST_S:
+            raise InputError(
+                f"{rows}: {readings[np.abs(time_s).argmax()]:g} in column "
+                f"{rows.table.name_of(clock.field.index)} is no time. Correct it, or delete those rows."
+            )
+        # Unix seconds have too few digits left for exact steps.
+        yield _with_times(block, time_s.round(6) if clock.zero else time_s)
+
+
+def _never_slightly_back(blocks: Iterator[Floats]) -> Iterator[Floats]:
+    """Jitter can put a sample before the one above it, which is no reason to start the detector again."""
+    latest_s = -np.inf
+    for block in blocks:
+        time_s = np.append(latest_s, block[-1])
+        steps_s = np.diff(time_s)
+        if steps_s.min() < 0:
+            for start, stop in pairwise([0, *np.flatnonzero(steps_s < -MAX_GAP_S) + 1, len(time_s)]):
+                time_s[start:stop] = np.maximum.accumulate(time_s[start:stop])
+        latest_s = time_s[-1]
+        yield _with_times(block, time_s[1:])
+
+
+def _with_times(block: Floats, time_s: Floats) -> Floats:
+    block[-1] = time_s
+    return block
