@@ -113,7 +113,8 @@ def score_session(session: Session, model: Scorer | None, correction: Correction
     cues = np.zeros((len(decisions), len(SENSITIVITIES)), bool)
     if model:
         for column, sensitivity in enumerate(SENSITIVITIES):
-            cues[:, column] = switch(decisions.score, model.info.cue, threshold_for(sensitivity, correction))
+            threshold = threshold_for(sensitivity, correction)
+            cues[:, column] = switch(decisions.score, model.info.cue, threshold, decisions.everyday)
     found = find_episodes(decisions.time_s, decisions.window_score).frozen
     return read_grid(session.labels, decisions.time_s, decisions.score, cues, found)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from glocal.arrays import Floats, Table
 from glocal.signals.samples import Samples
-from glocal.signals.sensors import V1_SENSORS, in_order
+from glocal.signals.sensors import in_order
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,19 +49,3 @@ def best_signal(chunks: Iterable[Samples], step_s: float) -> tuple[str, Envelope
         if alive[sensor] >= max(1, 0.9 * max(alive.values())):
             return f"{sensor.replace('_', ' ').capitalize()} signal", signal
     return "No signal", Envelope.of(np.empty(0), np.empty(0))
-
-
-def acceleration(chunks: Iterable[Samples], step_s: float) -> Envelope:
-    """The size of the acceleration in g, which does not depend on a sensor's angle. A column a sensor."""
-    parts = [Envelope.of(np.empty(0), np.empty((0, len(V1_SENSORS))))]
-    for samples in chunks:
-        size_g = np.sqrt(np.einsum("nsa,nsa->ns", samples.accel_g, samples.accel_g))
-        parts.append(Envelope.of(samples.time_s, size_g).coarsened(step_s))
-    return Envelope.concatenate(parts)
-
-
-def best_sensor(sensors: Envelope) -> tuple[str, Envelope]:
-    """The name and the signal of the lowest sensor that read something for about as long as any."""
-    alive = (sensors.high > 0).sum(axis=0)
-    place = int(np.argmax(alive >= 0.9 * alive.max()))
-    return V1_SENSORS[place], Envelope(sensors.time_s, sensors.low[:, place], sensors.high[:, place])
