@@ -35,8 +35,11 @@ C: Final = 5000.0
 DRAWS: Final = {FREEZE: 800, NO_FREEZE: 500, EVERYDAY: 500}
 """The pool is represented by this many draws of each label, however large it is."""
 
-SCATTER: Final = 0.4
+SCATTER: Final = 0.3
 """Added to each feature of a drawn vector. Vectors are averages, and the windows to be scored are not."""
+
+SCATTER_OF_ONE: Final = 2.3
+"""This much more, over the root of the number of vectors, since a few show little of the variety."""
 
 WALKING_MG: Final = 60.0
 """Time that a trial labels as not frozen counts as stepping if it is louder than this below 8 Hz."""
@@ -86,7 +89,7 @@ def _rows(freeze_head: Head, pool: Pool) -> _Rows:
             continue
         reached = np.cumsum(examples.weight[own])
         x = examples.x[own[np.searchsorted(reached, (np.arange(count) + 0.5) / count * reached[-1])]]
-        x += SCATTER * rng.standard_normal(x.shape, np.float32)
+        x += (SCATTER + SCATTER_OF_ONE / len(own) ** 0.5) * rng.standard_normal(x.shape, np.float32)
         if label == FREEZE:
             parts.append(_table(x, (1, 1), (0.5, 0.03)))
         elif label == NO_FREEZE:

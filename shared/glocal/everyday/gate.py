@@ -15,10 +15,11 @@ from glocal.features.windows import HOP_S
 from glocal.models.scorer import GateRule
 
 GATE: Final = GateRule(
-    on_foot_rate=0.03,
+    on_foot_rate=0.04,
+    on_foot_range=(-0.2, 2.5),
     likeness_rate=0.35,
     unsteadiness_gain=3.5,
-    least_on_foot=0.2,
+    least_on_foot=0.25,
     on_foot_gain=0.45,
     start=0.58,
     hold=-0.5,
@@ -36,10 +37,14 @@ def advance(
     xp: Any, rule: GateRule, likeness: Any, stepping: Any, freezing: Any, state: GateState
 ) -> tuple[Any, GateState]:
     """Whether the cue may be on, and the next state. `freezing` is 1 if a freeze was under way, or else 0."""
-    on_foot = state.on_foot + rule.on_foot_rate * (stepping - state.on_foot)
+    on_foot = _within(xp, state.on_foot + rule.on_foot_rate * (stepping - state.on_foot), *rule.on_foot_range)
     alike = state.likeness + rule.likeness_rate * (likeness - state.likeness)
     reserve = xp.where(freezing > 0, state.reserve + HOP_S * (likeness - rule.hold), rule.reserve / 2)
-    reserve = xp.where(reserve < rule.reserve, xp.where(reserve > 0, reserve, 0.0), rule.reserve)
+    reserve = _within(xp, reserve, 0.0, rule.reserve)
     may_start = alike + rule.on_foot_gain * on_foot > rule.start
     is_open = (on_foot > rule.least_on_foot) & (may_start | (freezing * reserve > 0))
     return is_open, GateState(on_foot, alike, reserve)
+
+
+def _within(xp: Any, value: Any, low: float, high: float) -> Any:
+    return xp.where(value < high, xp.where(value > low, value, low), high)

@@ -40,6 +40,9 @@ class GateRule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     likeness_rate: Chance
     """The newest window's share in the running means of stepping, and of likeness to a freeze."""
 
+    on_foot_range: tuple[Level, Level]
+    """The mean of stepping stays within this, so that a long ride does not hide a freeze on leaving it."""
+
     unsteadiness_gain: Level
     """What an unsteadiness of 1 adds to a window's stepping."""
 
