@@ -1,6 +1,6 @@
 """A broker inside the hub's process, for trying Glocal on one machine.
 
-It has no access control, so it listens on loopback only. Real fleets use Mosquitto.
+It listens on loopback, and serves only programs of the account that runs the hub. Real fleets use Mosquitto.
 """
 
 import asyncio
@@ -14,21 +14,40 @@ from amqtt.broker import Broker
 from amqtt.session import Session
 
 from glocal.errors import LinkError
+from glocal_hub.accounts import is_own_account
+
+log = logging.getLogger(__name__)
 
 HOST = "127.0.0.1"
 STOP_S = 3.0
 
 
 class _Broker(Broker):  # type: ignore[misc]
-    """Sends a retained message only to a client that has subscribed to it.
+    _has_refused = False
 
-    amqtt 0.12 offers each new client those of everyone's subscriptions. If another client subscribes while it
-    is sending, its loop fails, and the new client may be left connected but unserved.
-    """
+    async def stream_connected(
+        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, listener_name: str
+    ) -> None:
+        client, server = writer.get_extra_info("peername"), writer.get_extra_info("sockname")
+        if client and is_own_account(client, server):
+            await super().stream_connected(reader, writer, listener_name)
+            return
+        writer.close()
+        if not self._has_refused:
+            self._has_refused = True
+            log.warning(
+                "The embedded broker turned away a program that does not run as the hub's account. "
+                "For gateways of other accounts, use 'glocal-hub init'."
+            )
 
     async def _publish_retained_messages_for_subscription(
         self, subscription: tuple[str, int], session: Session
     ) -> None:
+        """Only to a client that has subscribed. This method is private, so pyproject.toml bounds amqtt.
+
+        amqtt 0.12 offers each new client those of everyone's subscriptions. If another client subscribes
+        while it is sending, its loop fails, and the new client may be left connected but unserved.
+        """
         if any(subscriber is session for subscriber, _ in self.subscriptions.get(subscription[0], ())):
             await super()._publish_retained_messages_for_subscription(subscription, session)
 
