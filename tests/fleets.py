@@ -42,4 +42,5 @@ class Fleet:
         """Mosquitto with the configuration as it was written. Yields a function that counts its reloads."""
         log = self.state.parent / "mosquitto.log"
         with configured_mosquitto(config_path(self.state), self.port, log):
-            yield lambda: log.read_text().count("Reloading config")
+            # It warns of the model's pattern each time that it reads the access rules.
+            yield lambda: log.read_text().count("does not contain") - 1

@@ -1,7 +1,9 @@
 """What the Mosquitto of `glocal-hub init` lets each client do."""
 
+import re
 import shutil
 import socket
+import ssl
 import subprocess
 import uuid
 from dataclasses import replace
@@ -9,13 +11,16 @@ from dataclasses import replace
 import pytest
 
 from glocal.errors import LinkError
+from glocal.wire.broker import parse_broker
 from glocal.wire.bundle import read_bundle
 from glocal.wire.topics import MODEL, down, up
 from glocal_hub.enrolment.authority import issue_broker, new_authority
+from glocal_hub.enrolment.mosquitto import config_path
 from glocal_hub.enrolment.records import hub_broker, is_revoked
-from glocal_sim.processes import configured_mosquitto, free_port, wait_until, write_open_config
+from glocal_sim.processes import configured_mosquitto, free_port, mosquitto, wait_until, write_open_config
 from tests.brokers import listening, needs_mosquitto
 from tests.fleets import Fleet
+from tests.hubs import hub_process
 
 pytestmark = needs_mosquitto
 
@@ -135,6 +140,50 @@ def test_revoke_fails_aloud_when_it_cannot_reload_the_broker(fleet):
     with socket.create_server(("127.0.0.1", fleet.port)):
         assert "Reload or restart it" in fleet.hub("revoke", "A", status=4)
     assert is_revoked(fleet.state, "A")
+
+
+@pytest.mark.parametrize("written_by", ["this release", "0.1.0"])
+def test_the_broker_logs_no_wearers_name_or_address(fleet, written_by):
+    bundle, config = fleet.enroll("Wearer7"), config_path(fleet.state)
+    if written_by == "0.1.0":
+        config.write_text(re.sub(r"(connection_messages|log_type) .*\n", "", config.read_text()))
+    log = fleet.state.parent / "mosquitto.log"
+    with fleet.broker() as reloads:
+        if written_by == "0.1.0":
+            with hub_process(fleet.state):
+                wait_until(reloads, "the hub to have the broker reload")
+        before = len(log.read_text())
+        with listening(bundle.broker, MODEL):
+            refusal(replace(bundle.broker, identity=None))
+            fleet.hub("revoke", "Wearer7")
+    assert not re.search(r"Wearer7|127\.0\.0\.1", log.read_text()[before:])
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="the openssl command is not installed")
+def test_an_authority_made_as_mosquittos_manual_says_is_trusted_under_python_3_13(tmp_path, monkeypatch):
+    key = "-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes"
+    for command in (
+        f"req -new -x509 -days 9 -extensions v3_ca {key} -subj /CN=site -keyout ca.key -out ca.crt",
+        f"req -new {key} -subj /CN=localhost -keyout server.key -out server.csr",
+        "x509 -req -in server.csr -CA ca.crt -CAkey ca.key -CAcreateserial -out server.crt -days 9",
+    ):
+        subprocess.run(["openssl", *command.split()], cwd=tmp_path, check=True, capture_output=True)
+
+    def strict_by_default(usual=ssl.create_default_context, **options):
+        context = usual(**options)
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+        return context
+
+    monkeypatch.setattr(ssl, "create_default_context", strict_by_default)
+    with mosquitto(
+        tmp_path, settings=f"certfile {tmp_path}/server.crt\nkeyfile {tmp_path}/server.key"
+    ) as url:
+        authority = (tmp_path / "ca.crt").read_text()
+        broker = replace(parse_broker(url), host="localhost", tls=True, authority=authority)
+        with listening(broker) as client:
+            assert client.link.connected
+        stranger = refusal(replace(broker, authority=new_authority().public_pem().decode()))
+    assert ("not trusted" in stranger, "clock" in stranger) == (True, False)
 
 
 def test_a_sites_broker_takes_passwords_over_tls(tmp_path, caplog):

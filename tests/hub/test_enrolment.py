@@ -9,7 +9,7 @@ import pytest
 from cryptography import x509
 
 from glocal.wire.signing import read_hub_key
-from glocal_hub.enrolment import members, records
+from glocal_hub.enrolment import members, mosquitto, records
 from glocal_hub.enrolment.mosquitto import config_path
 from tests.fleets import Fleet
 
@@ -44,6 +44,24 @@ def test_the_broker_stays_on_loopback_until_a_host_is_named(fleet):
     assert f"\nlistener {fleet.port}\n" in config_path(fleet.state).read_text()
     assert fleet.enroll("B").broker.url == f"mqtts://hub.invalid:{fleet.port}"
     assert records.hub_broker(fleet.state).host == "127.0.0.1"
+
+
+def test_a_mosquitto_that_has_the_acl_plugin_is_not_given_the_deprecated_option(tmp_path, monkeypatch):
+    for path in ("sbin/mosquitto", "lib/x86_64-linux-gnu/mosquitto_acl_file.so"):
+        (tmp_path / path).parent.mkdir(parents=True)
+        (tmp_path / path).touch(0o700)
+    monkeypatch.setenv("PATH", str(tmp_path / "sbin"))
+    config = config_path(Fleet.init(tmp_path / "hub").state).read_text()
+    assert f"\nglobal_plugin {tmp_path / path}\nplugin_opt_acl_file {tmp_path}/hub/broker/acl\n" in config
+    assert "\nacl_file" not in config
+
+
+def test_init_says_how_to_let_a_confined_mosquitto_read_its_files(tmp_path, monkeypatch):
+    monkeypatch.setattr(mosquitto, "APPARMOR_PROFILE", tmp_path / "mosquitto")
+    assert "apparmor" not in Fleet(tmp_path / "free", 0).hub("init").replace(str(tmp_path), "")
+    (tmp_path / "mosquitto").touch()
+    assert f"apparmor_parser -r {tmp_path}/mosquitto" in Fleet(tmp_path / "hub [1]", 0).hub("init")
+    assert (tmp_path / "hub [1]/broker/apparmor").read_text() == f'"{tmp_path}/hub \\[1\\]/broker/*" r,\n'
 
 
 def test_certificates_pass_strict_checks_and_a_clock_that_starts_at_zero(fleet):

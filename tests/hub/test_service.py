@@ -4,51 +4,24 @@ import json
 import signal
 import socket
 import subprocess
-from contextlib import ExitStack, contextmanager, suppress
-from types import SimpleNamespace
+from contextlib import ExitStack
 
 import psutil
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from glocal.errors import LinkError, StateError
-from glocal.methods import DEFAULT, PAPER
+from glocal.methods import PAPER
 from glocal.models.runtime import read_onnx
 from glocal.wire import topics
-from glocal.wire.broker import parse_broker
 from glocal.wire.messages import Receipt, Signed, Upload, decode, digest, encode
-from glocal.wire.signing import HUB_KEY, read_hub_key, sign, verify
-from glocal_edge.uplink.connection import Uplink
+from glocal.wire.signing import sign, verify
 from glocal_hub.enrolment.records import record_revocation
-from glocal_hub.status import fleet_status
-from glocal_hub.store import open_store
-from glocal_sim.processes import free_port, glocal_command, mosquitto, running, wait_until
+from glocal_sim.processes import free_port, glocal_command, mosquitto, wait_until
 from tests.brokers import listening, needs_mosquitto
+from tests.hubs import glocal_hub, hub_process, next_model, retained, status_of, uplink
 from tests.liveness import is_alive
 from tests.protocol import MemoryState, holds_part_of, named, packed, stored_bytes
-
-
-def status_of(state):
-    with suppress(StateError), open_store(state) as db:
-        return fleet_status(db)
-
-
-@contextmanager
-def hub_process(state, *flags):
-    log = state.with_suffix(".log")
-    command = glocal_command("hub", "run", "--state", state, "--page", 0, "--min-interval", 0, *flags)
-    with running(command, log) as process:
-
-        def until(condition, what):
-            def check():
-                status = status_of(state)
-                return status if status and status.broker and condition(status) else None
-
-            return wait_until(check, what, alive={process: log})
-
-        url = until(lambda status: not status.pending, "the hub to start").broker
-        key = read_hub_key(state / HUB_KEY)
-        yield SimpleNamespace(state=state, process=process, log=log, until=until, url=url, key=key)
 
 
 @pytest.fixture(params=["embedded", "mosquitto"])
@@ -63,27 +36,6 @@ def hub(request, tmp_path):
         assert hub.process.poll() is None
     assert hub.process.returncode == 0
     assert "Traceback" not in hub.log.read_text()
-
-
-def uplink(hub, name, state, method=DEFAULT):
-    return Uplink(parse_broker(hub.url), name, hub.key, method, state)
-
-
-def next_model(hub, *earlier):
-    return hub.until(lambda now: now.model not in (None, *earlier) and not now.pending, "a new model").model
-
-
-def retained(hub):
-    with listening(hub.url, topics.MODEL) as client:
-        return wait_until(lambda: client.messages, "the retained release")[0][1]
-
-
-def glocal_hub(hub, *arguments):
-    done = subprocess.run(
-        glocal_command("hub", *arguments, "--state", hub.state), capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stderr
-    return done.stdout
 
 
 def test_forged_replayed_and_malformed_messages_change_nothing_and_stop_nobody(hub, caplog):

@@ -8,7 +8,7 @@ import click
 from glocal.errors import InputError
 from glocal.wire.broker import DEFAULT_PORTS, Broker, is_loopback, parse_broker
 from glocal_hub.enrolment import members, options
-from glocal_hub.enrolment.mosquitto import LOOPBACK, config_path
+from glocal_hub.enrolment.mosquitto import LOOPBACK, apparmor_commands, config_path
 from glocal_hub.options import state_option
 
 
@@ -55,6 +55,8 @@ def command(
     folder = options.quoted(state)
     click.echo(f"Set up {state} for {broker.url}{options.validity(expires)}. Next:")
     if not login:
+        for line in apparmor_commands(state):
+            click.echo(f"  {line}")
         click.echo(f"  mosquitto -c {options.quoted(config_path(state))}")
     click.echo(f"  glocal-hub run --state {folder}")
     click.echo(f"  glocal-hub enroll NAME --state {folder}{' --password-file FILE' if login else ''}")

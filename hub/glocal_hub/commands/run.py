@@ -8,11 +8,13 @@ from pathlib import Path
 
 import click
 
+from glocal.errors import LinkError
 from glocal.methods import DEFAULT, METHODS
 from glocal.programs.database import is_served, service_lock
 from glocal.wire.broker import DEFAULT_PORTS, parse_broker
 from glocal.wire.signing import HUB_KEY, ensure_signing_key
 from glocal_hub.embedded import embedded_broker
+from glocal_hub.enrolment.mosquitto import quieten_log
 from glocal_hub.enrolment.records import hub_broker
 from glocal_hub.options import state_option
 from glocal_hub.page.server import DEFAULT_ADDRESS, fleet_page, parse_address
@@ -82,7 +84,8 @@ def command(
 ) -> None:
     """Take uploads, retrain, and publish the signed model, until stopped.
 
-    After `glocal-hub init` it uses that broker. With neither that nor --broker, it starts one on loopback.
+    After `glocal-hub init` it uses that broker. With neither that nor --broker, it starts one on loopback,
+    which serves only this account.
 
     \b
     Example:
@@ -108,6 +111,11 @@ def command(
             log.info(
                 "Gateways on this machine join with: --broker %s --hub-key %s", chosen.url, state / HUB_KEY
             )
+        else:
+            try:
+                quieten_log(state, chosen)
+            except LinkError as error:
+                log.warning("Mosquitto's configuration now keeps wearers' names out of its log. %s", error)
         page_url = stack.enter_context(fleet_page(state, address)) if address else None
         training = METHODS[method or standing(db).method or DEFAULT.name]
         use_method(db, training)

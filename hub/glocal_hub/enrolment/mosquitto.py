@@ -3,6 +3,10 @@
 They stand apart in `broker/`, so that the broker can be denied the rest of the state folder.
 """
 
+import os
+import re
+import shlex
+import shutil
 import signal
 import socket
 from collections.abc import Iterable
@@ -26,6 +30,16 @@ max_queued_messages 50000
 max_queued_bytes 268435456
 max_packet_size 262144"""
 
+APPARMOR_PROFILE = Path("/etc/apparmor.d/mosquitto")
+"""Ubuntu's, from 26.04 on. It lets Mosquitto read only its own folders."""
+
+_QUIET_LOG = """\
+# Its other messages give wearers' names, addresses and times, in a log that no withdrawal can reach.
+connection_messages false
+log_type error
+log_type warning
+"""
+
 _CONFIG = """\
 # Written by glocal-hub. 'glocal-hub renew' writes it again, for example after the folder has moved.
 
@@ -36,8 +50,8 @@ persistence false
 {limits}
 set_tcp_nodelay true
 allow_anonymous false
-acl_file {folder}/acl
-
+{rules}
+{quiet_log}
 listener {listener}
 cafile {folder}/authority.crt
 certfile {folder}/broker.pem
@@ -82,8 +96,48 @@ def write_config(state: Path, authority: Identity, broker: Broker) -> None:
     write_atomically(folder / "authority.crt", authority.public_pem())
     write_atomically(folder / "broker.pem", identity.private_pem())
     write_rules(state, authority)
-    config = _CONFIG.format(user=records.owner(state), limits=LIMITS, folder=folder, listener=listener)
+    plugin = _acl_plugin()
+    config = _CONFIG.format(
+        user=records.owner(state),
+        limits=LIMITS,
+        rules=f"global_plugin {plugin}\nplugin_opt_acl_file {folder}/acl"
+        if plugin
+        else f"acl_file {folder}/acl",
+        quiet_log=_QUIET_LOG,
+        folder=folder,
+        listener=listener,
+    )
     write_atomically(config_path(state), config.encode())
+    literal = re.sub(r'[][\\*?{}^"@]', r"\\\g<0>", str(folder))
+    write_atomically(folder / "apparmor", f'"{literal}/*" r,\n'.encode())
+
+
+def _acl_plugin() -> Path | None:
+    """From version 2.1 Mosquitto comes with this, in place of the `acl_file` that 3.0 is to remove."""
+    folders = [*os.get_exec_path(), "/usr/sbin", "/usr/local/sbin", "/opt/homebrew/sbin"]
+    if program := shutil.which("mosquitto", path=os.pathsep.join(folders)):
+        prefix = Path(program).resolve().parent.parent
+        for folder in ("lib*", "lib*/mosquitto", "lib/*-linux-*", "lib/*-linux-*/mosquitto"):
+            for plugin in prefix.glob(f"{folder}/mosquitto_acl_file.so"):
+                return plugin
+    return None
+
+
+def apparmor_commands(state: Path) -> list[str]:
+    """What lets a confined Mosquitto read our files. Empty where it is not confined."""
+    if not APPARMOR_PROFILE.exists():
+        return []
+    rule = shlex.quote(str(config_path(state).with_name("apparmor")))
+    local = APPARMOR_PROFILE.parent / "local" / APPARMOR_PROFILE.name
+    return [f"sudo cat {rule} | sudo tee -a {local}", f"sudo apparmor_parser -r {APPARMOR_PROFILE}"]
+
+
+def quieten_log(state: Path, broker: Broker) -> None:
+    """Release 0.1.0 wrote a configuration under which Mosquitto logs every wearer. Mend that, at once."""
+    path = config_path(state)
+    if path.exists() and b"connection_messages" not in (config := path.read_bytes()):
+        write_atomically(path, config + b"\n" + _QUIET_LOG.encode())
+        reload(state, broker)
 
 
 def write_rules(state: Path, authority: Identity) -> None:

@@ -44,6 +44,9 @@ class Broker:
         if not self.tls:
             return None
         context = ssl.create_default_context(cadata=self.authority)
+        # Python 3.13 turns this on. It refuses an authority with no key-usage extension, as the recipe in
+        # mosquitto-tls(7) makes, and adds nothing to the checks of the chain, the dates and the host name.
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
         if self.identity:
             # Without a password OpenSSL would ask the terminal about an encrypted key.
             context.load_cert_chain(self.identity, password="")

@@ -34,6 +34,13 @@ CLOSE_S = 2.0
 STEADY_S = 2.0
 """A shorter connection counts as a failure, or two clients with one name would evict each other for ever."""
 
+# By OpenSSL's X509_V_ERR_ codes: not yet valid, expired, for another host name, for another address.
+_CERTIFICATE_ADVICE = {
+    9: "Check this device's clock.",
+    10: "Check this device's clock. If it is right, the hub's operator must renew the certificate.",
+    **dict.fromkeys((62, 64), "Use the host name that the certificate was made for."),
+}
+
 
 def backoff_s(failures: int) -> float:
     """A random wait under a ceiling that doubles, so that a fleet does not come back all at once."""
@@ -202,11 +209,11 @@ def _send_at_once(opened: object) -> None:
 
 def _explain(error: OSError, broker: Broker) -> str:
     if isinstance(error, ssl.SSLCertVerificationError):
-        return (
-            f"The certificate of the broker at {broker.url} is not trusted "
-            f"({error.verify_message.rstrip('.')}). Check this device's clock and the host name, "
-            "and that the bundle comes from this hub."
+        advice = _CERTIFICATE_ADVICE.get(
+            error.verify_code, "Check that the bundle comes from this hub, and the hub's --ca-file."
         )
+        cause = error.verify_message.rstrip(".")
+        return f"The certificate of the broker at {broker.url} is not trusted ({cause}). {advice}"
     if isinstance(error, ssl.SSLError):
         return (
             f"TLS with the broker at {broker.url} failed ({error.reason or 'connection closed'}). "
@@ -228,6 +235,7 @@ def _explain_closing(broker: Broker, client_id: str, was_connected: bool) -> str
     advice = (
         "It needs a certificate that is neither revoked nor expired: ask the hub's operator for a bundle."
         if broker.tls
-        else "Check that this port speaks MQTT without TLS."
+        else "Check that this port speaks MQTT without TLS. "
+        "A hub's embedded broker serves only its own account."
     )
     return f"The broker at {broker.url} hung up without accepting {client_id}. {advice}"
