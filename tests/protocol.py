@@ -1,5 +1,6 @@
 """Synthetic contributions, a gateway's state in memory, and a hub that needs no broker."""
 
+import re
 import sqlite3
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
@@ -10,12 +11,15 @@ from click.testing import CliRunner
 from glocal.errors import InputError
 from glocal.features.stream import labelled_windows
 from glocal.methods import DEFAULT
+from glocal.models.export import export_onnx
+from glocal.models.runtime import seal
 from glocal.wire.messages import Health, Participation, SensorHealth, decode_request, digest, encode
 from glocal.wire.signing import ensure_signing_key, verify
 from glocal.wire.vectors import pack_contribution
 from glocal_edge.uplink.conversation import HEARTBEAT_S, Conversation
 from glocal_hub import releases, withdrawal
 from glocal_hub.cli import main
+from glocal_hub.history import Candidate
 from glocal_hub.intake import Addressed, Intake
 from glocal_hub.status import fleet_status
 from glocal_hub.store import open_store, standing, use_method
@@ -30,6 +34,18 @@ def contribution(seed, method=DEFAULT):
 
 def packed(seed, method=DEFAULT):
     return pack_contribution(contribution(seed, method), method)
+
+
+@cache
+def _sound_model():
+    return export_onnx(DEFAULT.fit([contribution(1)]).model)
+
+
+def made_up(version, contributors):
+    """A model that loads, under a version that starts so, for what does not depend on its training."""
+    version = version.ljust(12, "0")
+    onnx = seal(re.sub(rb'"version":"\w{12}"', named(version), _sound_model()))
+    return Candidate(version, DEFAULT.feature_set, onnx, tuple(contributors), None)
 
 
 def stored_bytes(state):
@@ -177,6 +193,11 @@ class Gateway:
                 for reply in self.hub.intake.answer([Addressed(self.name, payload)]):
                     self.hear(reply.payload)
         return sent
+
+
+def talk(gateways):
+    for gateway in [*gateways.values()] * 2:
+        gateway.talk()
 
 
 def join(hub, name, seed=None):

@@ -19,14 +19,12 @@ MODEL_SWAP_S: Final = 120.0
 class Kind(NamedTuple):
     title: str
     remedy: str
-    no_cue: bool = False
-    """Whether the wearer may be getting no cue at all."""
 
 
 KINDS: Final = {
-    "silent": Kind("Silent", "Check its power and its network.", no_cue=True),
-    "no_sensor": Kind("No sensor", "Charge, connect or replace the sensor.", no_cue=True),
-    "no_detector": Kind("No detector", "Label more recordings, or release a model.", no_cue=True),
+    "silent": Kind("Silent", "Check its power and its network."),
+    "no_sensor": Kind("No sensor", "Charge, connect or replace the sensor."),
+    "no_detector": Kind("No detector", "Label more recordings, or release a model."),
     "dead_sensor": Kind("Dead sensor", "Charge, connect or replace it."),
     "wrong_scale": Kind("Wrong scale", "Set the sensor to send milli-g, with gravity."),
     "unscored": Kind("Unscored", "Label recordings from that place, or move the sensor."),
@@ -39,10 +37,10 @@ KINDS: Final = {
     "old_software": Kind("Old software", "Upgrade Glocal on it."),
     "old_model": Kind("Old model", "Run `glocal-edge doctor` on it."),
     "refused": Kind("Refused", "Mend that. Its last good upload stays."),
-    "left_out": Kind("Left out", "Check its labels and sensors. To overrule: `glocal-hub trust {name}`."),
+    "left_out": Kind("Left out", "Mend that, or overrule it with `glocal-hub trust {name}`."),
     "never_connected": Kind("Never connected", "Start it with its bundle, or `glocal-hub revoke {name}`."),
 }
-"""Most urgent first."""
+"""Most urgent first, though all that leave a wearer with no cue come before any that does not."""
 
 _RANK: Final = {kind: rank for rank, kind in enumerate(KINDS)}
 
@@ -51,11 +49,13 @@ class Finding(NamedTuple):
     kind: str
     since_utc: float
     what: str
+    no_cue: bool = False
+    """Whether the wearer may be getting no cue at all."""
 
     @property
-    def urgency(self) -> tuple[int, float]:
+    def urgency(self) -> tuple[bool, int, float]:
         """Lower is more urgent."""
-        return _RANK[self.kind], self.since_utc
+        return not self.no_cue, _RANK[self.kind], self.since_utc
 
 
 @dataclass(frozen=True)
@@ -66,8 +66,8 @@ class Known:
     contact_utc: float | None = None
     outdated_utc: float | None = None
     device: Device | None = None
-    refusal: tuple[str, float] | None = None
-    suspect: tuple[str, float] | None = None
+    refusal: Finding | None = None
+    suspect: Finding | None = None
     released: str | None = None
     """The model that it should have."""
 
@@ -99,10 +99,12 @@ def findings(known: Known, clock: Clock) -> list[Finding]:
         return [
             Finding("never_connected", known.enrolled_utc, "It is enrolled, and the hub has never heard it.")
         ]
-    found = [Finding(kind, *noted[::-1]) for kind, noted in _noted(known).items() if noted]
+    found = [finding for finding in (known.refusal, known.suspect) if finding]
     doing = activity(known, clock)
     if doing == "silent":
-        found.append(Finding("silent", known.contact_utc, "It has run live, and no longer reports."))
+        found.append(
+            Finding("silent", known.contact_utc, "It has run live, and no longer reports.", no_cue=True)
+        )
     if known.outdated_utc is not None:  # its last report is out of date too
         what = "It runs an earlier release, so it sends no uploads and gets no models."
         found.append(Finding("old_software", known.outdated_utc, what))
@@ -114,23 +116,19 @@ def findings(known: Known, clock: Clock) -> list[Finding]:
     return sorted(found, key=lambda finding: finding.urgency)
 
 
-def _noted(known: Known) -> dict[str, tuple[str, float] | None]:
-    return {"refused": known.refusal, "left_out": known.suspect}
-
-
 def _of_sensors(device: Device, contact_utc: float) -> Iterator[Finding]:
     faults, sensors = device.faults_utc, {sensor.name: sensor for sensor in device.health.sensors}
+    is_blind = not any(sensor.state == "working" and sensor.scored for sensor in sensors.values())
     dead = {
         name: utc for name, utc in faults.get("absent_sensor", {}).items() if contact_utc - utc >= START_S
     }
     dead |= faults.get("dead_sensor", {})
     if (none_utc := faults.get("no_sensor", {}).get("")) is None:
         for name, since_utc in dead.items():
-            what = "has stopped working" if name in device.worked_utc else "has given no signal"
-            yield Finding("dead_sensor", since_utc, f"{name} {what}.")
+            yield Finding("dead_sensor", since_utc, f"{name} gives no signal.", is_blind)
     elif dead or contact_utc - none_utc >= START_S:
         names = f" ({', '.join(dead)})" if dead else ""
-        yield Finding("no_sensor", none_utc, f"No sensor works{names}, so nobody is cued.")
+        yield Finding("no_sensor", none_utc, f"No sensor works{names}, so nobody is cued.", no_cue=True)
     for kind, words in (
         ("wrong_scale", "{0.name} does not read gravity as 1 g, and is not used."),
         ("unscored", "The detector has no model for {0.name}."),
@@ -138,7 +136,7 @@ def _of_sensors(device: Device, contact_utc: float) -> Iterator[Finding]:
         ("lost_packets", "{0.lost_percent}% of the samples of {0.name} are lost."),
     ):
         for name, since_utc in faults.get(kind, {}).items():
-            yield Finding(kind, since_utc, words.format(sensors[name]))
+            yield Finding(kind, since_utc, words.format(sensors[name]), is_blind and kind != "low_battery")
 
 
 def _of_gateway(device: Device, clock: Clock) -> Iterator[Finding]:
@@ -152,7 +150,7 @@ def _of_gateway(device: Device, clock: Clock) -> Iterator[Finding]:
     }.items():
         since_utc = device.faults_utc.get(kind, {}).get("")
         if since_utc is not None and (kind != "no_detector" or clock.now_utc - since_utc >= DETECTOR_START_S):
-            yield Finding(kind, since_utc, what)
+            yield Finding(kind, since_utc, what, no_cue=kind == "no_detector")
 
 
 def _of_model(device: Device, released: str | None, clock: Clock) -> Iterator[Finding]:

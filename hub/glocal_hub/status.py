@@ -226,8 +226,10 @@ def _gateways(
             contact_utc=contact_utc,
             outdated_utc=outdated_utc,
             device=Device.from_bytes(device),
-            refusal=(refusal, refusal_utc or contact_utc) if refusal else None,
-            suspect=(suspect, suspect_utc or contact_utc) if suspect else None,
+            refusal=Finding("refused", refusal_utc or contact_utc, refusal) if refusal else None,
+            suspect=Finding("left_out", suspect_utc or contact_utc, f"Training leaves it out: {suspect}.")
+            if suspect
+            else None,
             released=model_for(now.released, site_of.get(name)),
         )
         facts = dict(zip(("upload", "upload_bytes", "vectors", "freeze_vectors"), upload, strict=True))
@@ -266,7 +268,7 @@ def _concern(gateway: str, finding: Finding) -> Concern:
     kind = KINDS[finding.kind]
     remedy = kind.remedy.format(name=gateway)
     return Concern(
-        gateway, finding.kind, kind.title, kind.no_cue, finding.what, iso(finding.since_utc), remedy
+        gateway, finding.kind, kind.title, finding.no_cue, finding.what, iso(finding.since_utc), remedy
     )
 
 

@@ -1,10 +1,10 @@
-"""Serves the page's three files and the status that it polls. No request changes anything."""
+"""Serves the page's files, the status that it polls, and /metrics. No request changes anything."""
 
 import ipaddress
 import logging
 import socket
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
@@ -18,7 +18,7 @@ import msgspec
 
 from glocal.errors import InputError, StateError
 from glocal.wire.broker import is_loopback
-from glocal_hub.status import fleet_status
+from glocal_hub.status import FleetStatus, fleet_status
 from glocal_hub.store import open_store
 
 log = logging.getLogger(__name__)
@@ -111,7 +111,11 @@ class _Handler(BaseHTTPRequestHandler):
             file, kind = _FILES[path]
             self._send(HTTPStatus.OK, file.read_bytes(), kind)
         elif path == "/status.json":
-            self._send_status()
+            self._send_status(msgspec.json.encode, "application/json")
+        elif path == "/metrics":
+            from glocal_hub.page import metrics  # most hubs are never scraped
+
+            self._send_status(metrics.exposition, metrics.CONTENT_TYPE)
         else:
             self._send(HTTPStatus.NOT_FOUND, b"There is no such page.")
 
@@ -128,14 +132,14 @@ class _Handler(BaseHTTPRequestHandler):
             return False
         return True
 
-    def _send_status(self) -> None:
+    def _send_status(self, render: Callable[[FleetStatus], bytes], kind: str) -> None:
         try:
             with self.server.reading, open_store(self.server.state) as db:
-                body = msgspec.json.encode(fleet_status(db))
+                body = render(fleet_status(db))
         except StateError as error:
             self._send(HTTPStatus.SERVICE_UNAVAILABLE, str(error).encode())
         else:
-            self._send(HTTPStatus.OK, body, "application/json")
+            self._send(HTTPStatus.OK, body, kind)
 
     def _send(self, status: HTTPStatus, body: bytes, kind: str = "text/plain") -> None:
         self.send_response(status)
