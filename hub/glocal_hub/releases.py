@@ -9,11 +9,11 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from glocal.errors import InputError, StateError
 from glocal.programs.database import Database
-from glocal.wire.messages import MAX_TOMBSTONES, NamedModel, Release, Signed, digest, encode
+from glocal.wire.messages import MAX_SITES, MAX_TOMBSTONES, NamedModel, Release, Signed, digest, encode
 from glocal.wire.signing import sign, verify
-from glocal_hub import history, lineups
+from glocal_hub import history, lineups, sites
 from glocal_hub.history import Candidate
-from glocal_hub.store import FLEET, Lineup, Standing, make_training_due, standing, update
+from glocal_hub.store import FLEET, Lineup, Standing, make_training_due, model_for, standing, update
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,9 @@ def issue(db: Database, key: Ed25519PrivateKey, lineup: Lineup) -> None:
     with db.transaction():
         now = standing(db)
         number = now.number + 1
+        # Under a hold, the models of sites that have since been emptied may pile up past the limit.
+        if len(lineup.keys() - {FLEET}) > MAX_SITES:
+            lineup = {site: lineup[site] for site in (FLEET, *sites.names(db)) if site in lineup}
         changed_utc = now.changed_utc if lineup == now.released else time.time()
         update(db, number=number, released=lineup, recalled=[], changed_utc=changed_utc)
         lineups.record(db, lineup, number)
@@ -187,10 +190,13 @@ def release(db: Database, key: Ed25519PrivateKey) -> None:
             _order(db, key, lineup, held=False)
 
 
-def roll_back(db: Database, key: Ed25519PrivateKey, prefix: str | None) -> None:
-    """Release that model, or else the lineup before the current one, and hold the fleet."""
+def roll_back(db: Database, key: Ed25519PrivateKey, prefix: str | None, site: str | None = None) -> None:
+    """Release that model, or else the lineup before the current one, and hold the fleet.
+
+    Given a site, only that site moves.
+    """
     with db.transaction():
-        lineup = _previous(db) if prefix is None else _lineup_with(db, history.find(db, prefix))
+        lineup = _previous(db, site) if prefix is None else _lineup_with(db, history.find(db, prefix), site)
         _require_sound(db, lineup)
         mend(db, key)
         now = standing(db)
@@ -198,11 +204,15 @@ def roll_back(db: Database, key: Ed25519PrivateKey, prefix: str | None) -> None:
             _order(db, key, lineup, held=True)
 
 
-def _previous(db: Database) -> Lineup:
+def _previous(db: Database, site: str | None) -> Lineup:
     now = standing(db).released
     for lineup in lineups.released(db):
-        if lineups.usable(db, lineup) and (target := _restored(db, lineup)) != now:
+        kept = lineups.usable(db, lineup)
+        if site is None and kept and (target := _restored(db, lineup)) != now:
             return target
+        version = model_for(lineup, site)
+        if site and version and version in kept.values() and version != model_for(now, site):
+            return now | {site: version}
     raise InputError("The hub keeps no earlier release. 'glocal-hub models' lists what it has.")
 
 
@@ -212,7 +222,7 @@ def _restored(db: Database, lineup: Lineup) -> Lineup:
     return stand_ins | lineups.usable(db, lineup)
 
 
-def _lineup_with(db: Database, version: str) -> Lineup:
+def _lineup_with(db: Database, version: str, only_site: str | None) -> Lineup:
     """A site's model moves that site alone. The fleet's takes the sites' models of its time with it."""
     now = standing(db)
     if not lineups.usable(db, {FLEET: version}):
@@ -220,13 +230,15 @@ def _lineup_with(db: Database, version: str) -> Lineup:
             f"Model {version} takes other features than the fleet now makes ({now.feature_set}). "
             "Choose a later model."
         )
+    if only_site:
+        return now.released | {only_site: version}
     candidates = lineups.every(db)
     for lineup in candidates:
         if lineup.get(FLEET) == version:
             return _restored(db, lineup)
     sites = {site for lineup in candidates for site in lineup if lineup[site] == version}
     if not sites and now.released.keys() - {FLEET}:
-        raise InputError(f"The hub no longer knows which site model {version} was for. Choose a later model.")
+        raise InputError(f"The hub no longer knows which site model {version} was for. Give --site.")
     return now.released | dict.fromkeys(sites or [FLEET], version)
 
 

@@ -35,6 +35,13 @@ def spelling(db: Database, site: str) -> str:
     return next((known for known in names(db) if known.casefold() == site.casefold()), site)
 
 
+def find(db: Database, site: str) -> str:
+    """A site that has wearers, as the hub writes it."""
+    if (site := spelling(db, site)) not in names(db):
+        raise InputError(f"The hub knows no site {site!r}. It knows: {', '.join(names(db)) or 'none'}.")
+    return site
+
+
 def assign(db: Database, gateway: str, site: str | None) -> None:
     """Put the wearer at a site, as `spelling` gives it, or at none."""
     with db.transaction():

@@ -29,9 +29,7 @@ MIN_AUC: Final = 0.55
 
 MAX_CHECKED_GATEWAYS: Final = 500
 
-DAMAGED_UPLOAD: Final = (
-    "Its upload was damaged on the hub's disk. The gateway sends it again when it connects."
-)
+DAMAGED_UPLOAD: Final = "its upload was damaged on the hub's disk, and it sends that again when it connects"
 
 
 def retrain(db: Database) -> Outcome:
@@ -62,7 +60,7 @@ def retrain(db: Database) -> Outcome:
 def _candidate(fit: PoolFit, own: Mapping[str, Contribution]) -> Candidate:
     """`own` is the contributions of those whom the model is for, without any that it only borrows from."""
     if fit.fault:
-        raise GlocalError(fit.fault)
+        raise GlocalError(f"The new model was not released: {fit.fault}.")
     onnx, info = export_onnx(fit.model), fit.model.info
     check(onnx, list(own.values()))
     return Candidate(info.version, info.feature_set, onnx, fit.contributors, fit.validation_auc, fit.borrowed)
@@ -103,5 +101,5 @@ def _read_pool(db: Database, method: Method) -> tuple[dict[str, Contribution], d
             # The pool is the hub's largest use of memory, and the wire's type holds it exactly.
             pool[name] = replace(vectors, features=vectors.features.astype(method.wire_dtype))
         except InputError as error:
-            unreadable[name] = str(error)
+            unreadable[name] = str(error).rstrip(".")
     return pool, unreadable

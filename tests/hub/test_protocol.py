@@ -27,12 +27,6 @@ from tests.protocol import (
 )
 
 
-@pytest.fixture
-def hub(tmp_path):
-    with offline_hub(tmp_path / "hub") as hub:
-        yield hub
-
-
 def uploads(hub):
     return {gateway.name: gateway.upload for gateway in hub.status().gateways if gateway.upload}
 

@@ -19,12 +19,6 @@ from glocal_hub.training import check, retrain
 from tests.protocol import contribution, holds_part_of, offline_hub, packed, stored_bytes
 
 
-@pytest.fixture
-def hub(tmp_path):
-    with offline_hub(tmp_path) as hub:
-        yield hub
-
-
 def adopt(hub, number, suspects=None):
     """A made-up model, for what does not depend on its content."""
     model = Candidate(f"{number:012x}", DEFAULT.feature_set, b"model %d" % number, ("P1",), None)
@@ -131,7 +125,7 @@ def test_retraining_waits_for_a_pause_but_not_for_ever_and_rests_between_runs():
 def test_status_names_a_suspect_until_it_is_cleared(hub):
     hub.ask("P2", Upload(1, packed(1)))
     adopt(hub, 1, {"P2": "flipped labels\x1b[2J"})
-    assert re.search(r"P2: left out, since .* 'flipped labels\\x1b\[2J'", hub.run("status").stdout)
+    assert re.search(r"P2: left out, since .* flipped labels\\x1b\[2J", hub.run("status").stdout)
     adopt(hub, 2)
     assert hub.status().suspects == {}
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from glocal.errors import InputError, StateError
+from glocal.errors import StateError
 from glocal.models.runtime import write_onnx
 from glocal_hub import history, sites
 from glocal_hub.options import state_option
@@ -28,9 +28,7 @@ def command(state: Path, out: Path, model: str | None, site: str | None) -> None
     if model is not None and site is not None:
         raise click.UsageError("Give --model or --site, not both.")
     with open_store(state) as db, db.transaction(write=False):
-        released, known = standing(db).released, sites.names(db)
-        if site is not None and (site := sites.spelling(db, site)) not in (*known, *released):
-            raise InputError(f"The hub knows no site {site!r}. It knows: {', '.join(known) or 'none'}.")
+        released, site = standing(db).released, None if site is None else sites.find(db, site)
         version = model_for(released, site) if model is None else history.find(db, model)
         if version is None:
             raise StateError(

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from glocal.errors import InputError
 from glocal.methods import Method
+from glocal.methods.contribution import Contribution
 from glocal.signals.samples import EVERYDAY, FREEZE, NO_FREEZE
 from glocal.signals.sensors import check_sensors
-from glocal.training.contribution import Contribution
 from glocal.wire.messages import Vectors, decode, encode
 
 _COUNT: Final = np.dtype("<u4")

@@ -1,2 +1,0 @@
-def personalise(model, windows):
-    return model.method.personalise(model, windows)
