@@ -1,14 +1,15 @@
 """The demo's report: what its gateway decided, beside baselines with the same training and test time."""
 
-import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
+from itertools import groupby
 from typing import Final
 
 import numpy as np
 
-from glocal.detection.cue import SENSITIVITIES, switch, threshold_for
+from glocal.detection.cue import SENSITIVITIES
 from glocal.features.stream import FeatureStream, for_training
 from glocal.features.windows import Windows
 from glocal.methods import Method
@@ -25,8 +26,6 @@ from glocal_sim.evaluation.protocols import score_session
 from glocal_sim.evaluation.results import Result, summarise
 from glocal_sim.reports.page import Study
 
-log = logging.getLogger(__name__)
-
 HELD_OUT: Final = "held-out time"
 BASELINES: Final = ("central", "freeze-index")
 
@@ -37,57 +36,62 @@ def demo_study(results: Results) -> Study:
         "demo",
         f"model {results.model_version}, {len(results.onnx):,} bytes · last {HELD_OUT_SHARE:.0%} held out",
         [recording for wearer in results.wearers for recording in wearer.recordings],
-        [_gateway_result(results), *_baselines(results.wearers)] if results.held_out else [],
+        list(_results(results)) if results.held_out else [],
         lambda patient: wearers[patient].held_out(),
         {patient: wearer.raw_bytes for patient, wearer in wearers.items()},
         {patient: results.upload_of(wearer).upload_bytes for patient, wearer in wearers.items()},
     )
 
 
-def _gateway_result(results: Results) -> Result:
-    """The gateway ran at sensitivity 0. The other settings are the cue rule, applied again to its scores."""
-    rule = load_onnx(results.onnx).info.cue
-
-    def at_every_setting(grid: Grid) -> Grid:
-        stretches = np.split(grid.score, np.flatnonzero(grid.first)[1:])
-        cues = [
-            np.concatenate([switch(score, rule, threshold_for(setting)) for score in stretches])
-            if setting
-            else grid.cue
-            for setting in SENSITIVITIES
+def _results(results: Results) -> Iterator[Result]:
+    @cache
+    def sessions(method: Method) -> list[Session]:
+        return [
+            Session(
+                one.patient,
+                one.patient,
+                one.held_out_labels,
+                _windows(one, one.held_out(), method),
+                file=one.patient,
+            )
+            for one in results.wearers
+            if one.patient in results.held_out
         ]
-        return replace(grid, cue=np.column_stack(cues))
 
-    scored = {patient: at_every_setting(grid) for patient, grid in results.held_out.items()}
-    sessions = [_session(wearer, Windows.empty(0)) for wearer in results.wearers if wearer.patient in scored]
-    return summarise(results.method, HELD_OUT, sessions, [scored], 0)
+    model = load_onnx(results.onnx)
+    scored = {
+        session.name: _as_the_gateway_decided(score_session(session, model), results.held_out[session.name])
+        for session in sessions(model.method)
+    }
+    yield summarise(results.method, HELD_OUT, sessions(model.method), [scored], 0)
 
-
-def _baselines(wearers: Sequence[Wearer]) -> Iterator[Result]:
-    if any(len({round(recording.rate_hz) for recording in wearer.recordings}) > 1 for wearer in wearers):
-        log.info(
-            "The report has no baselines, as one patient's rates differ. `glocal-sim evaluate` has them."
-        )
-        return
     for contender in map(CONTENDERS.__getitem__, BASELINES):
         method = contender.method
         shares = {
             wearer.patient: contender.share(
                 for_training([_windows(wearer, wearer.training(), method)], method), 0
             )
-            for wearer in wearers
+            for wearer in results.wearers
         }
-        sessions = [_session(wearer, _windows(wearer, wearer.held_out(), method)) for wearer in wearers]
         with suppress(NotEnoughDataError):
-            model = contender.fit(shares, {})("")
-            scored = {session.name: score_session(session, model) for session in sessions}
-            yield summarise(contender.name, HELD_OUT, sessions, [scored], 0)
+            baseline = contender.fit(shares, {})("")
+            scored = {session.name: score_session(session, baseline) for session in sessions(method)}
+            yield summarise(contender.name, HELD_OUT, sessions(method), [scored], 0)
 
 
-def _session(wearer: Wearer, windows: Windows) -> Session:
-    return Session(wearer.patient, wearer.patient, wearer.held_out_labels, windows, file=wearer.patient)
+def _as_the_gateway_decided(grid: Grid, gateway: Grid) -> Grid:
+    """It ran at sensitivity 0. Only the other settings and the offline episodes are computed here."""
+    grid.cue[:, SENSITIVITIES.index(0)] = gateway.cue
+    return replace(grid, score=gateway.score)
 
 
 def _windows(wearer: Wearer, chunks: Iterable[Samples], method: Method) -> Windows:
-    parts = map(FeatureStream(method).push, resample(filter(len, chunks), wearer.recordings[0].rate_hz))
-    return Windows.concatenate([Windows.empty(method.features_per_sensor), *parts])
+    def rate_of(chunk: Samples) -> float:
+        """That of the recording that it came from. A wearer's recordings may differ."""
+        step_s = np.median(np.diff(chunk.time_s))
+        return min((one.rate_hz for one in wearer.recordings), key=lambda rate_hz: abs(rate_hz * step_s - 1))
+
+    stream, parts = FeatureStream(method), [Windows.empty(method.features_per_sensor)]
+    for rate_hz, own in groupby((chunk for chunk in chunks if len(chunk) > 1), rate_of):
+        parts += map(stream.push, resample(own, rate_hz))
+    return Windows.concatenate(parts)

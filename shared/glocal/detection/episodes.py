@@ -1,8 +1,7 @@
 """Episodes of freezing, found offline from the windows' scores.
 
 The live cue knows only the past, so it starts late and lingers. Here the scores are smoothed both ways,
-an episode is a rise that is high enough, and its edges are where that rise begins and ends. The wearer's
-sensitivity setting plays no part.
+and an episode lasts for as long as they are high. The wearer's sensitivity setting plays no part.
 """
 
 from dataclasses import dataclass
@@ -18,11 +17,12 @@ from glocal.signals.spans import NO_SPANS, Spans, lengths_s
 SMOOTHING_S: Final = 0.75
 """The standard deviation of the Gaussian that smooths the scores."""
 
-EDGE: Final = 0.12
-"""An episode lasts while the smoothed score is above this."""
+THRESHOLD: Final = 0.2
+"""The smoothed score is above this in an episode. It is where time found equals time rated, on average."""
 
-PEAK: Final = 0.3
-"""It counts only if the score also reaches this."""
+FLOOR: Final = -0.1
+LONGEST_DIP_S: Final = 3.0
+"""A dip in the score ends an episode only if it is this deep, or longer than this."""
 
 _LOG_ODDS_A_POINT = 4.0
 """How fast the odds that a rater marks a moment as frozen rise with its smoothed score."""
@@ -76,15 +76,14 @@ def find_episodes(time_s: Floats, window_score: Floats) -> Findings:
     frozen = np.zeros(len(time_s), bool)
     for start, stop in _unbroken(time_s, window_score):
         own_s, score = time_s[start:stop], _smoothed(window_score[start:stop])
-        rows = runs(score > EDGE)
-        rows = rows[_within(score > PEAK, rows) > 0]
+        rows = _bridged(runs(score > THRESHOLD), LONGEST_DIP_S, score <= FLOOR)
         for first, last in rows + start:
             frozen[first:last] = True
-        chance = (1 + np.tanh(_LOG_ODDS_A_POINT / 2 * (score - EDGE))) / 2
+        chance = (1 + np.tanh(_LOG_ODDS_A_POINT / 2 * (score - THRESHOLD))) / 2
         right = np.where(frozen[start:stop], chance, 1 - chance)
-        episodes.append(_stretches(_edges_s(own_s, score, rows), rows, right))
-        rows = _bridged(runs(right < 1 - _DOUBTFUL), round(_FINDING_S / 2 / HOP_S))
-        doubts.append(_stretches(_spans(own_s, rows), rows, right))
+        episodes.append(_stretches(own_s, rows, right))
+        rows = _bridged(runs(right < 1 - _DOUBTFUL), _FINDING_S / 2)
+        doubts.append(_stretches(own_s, rows, right))
         scored.append(_spans(time_s, np.array([[start, stop]])))
     ranked = Stretches.concatenate(doubts)
     ranked = ranked[np.argsort(-review_yield(ranked), kind="stable")]
@@ -124,19 +123,17 @@ def _spans(time_s: Floats, rows: Ints) -> Spans:
     return np.column_stack([time_s[rows[:, 0]] - HOP_S, time_s[rows[:, 1] - 1]])
 
 
-def _edges_s(time_s: Floats, score: Floats, rows: Ints) -> Spans:
-    """Where the score crosses `EDGE`, between the middles of two hops."""
-    before, after = score[(rows - 1).clip(min=0)], score[rows.clip(max=len(score) - 1)]
-    share = np.divide(EDGE - before, after - before, out=np.full(rows.shape, 0.5), where=after != before)
-    return np.asarray(_spans(time_s, rows) + (share - 0.5) * HOP_S)
+def _bridged(rows: Ints, gap_s: float, barred: Bools | None = None) -> Ints:
+    """The runs, joined across each gap that is no longer than this and holds no barred row."""
+    gaps = rows.ravel()[1:-1].reshape(-1, 2)
+    closed = (gaps[:, 1] - gaps[:, 0]) * HOP_S <= gap_s
+    if barred is not None:
+        closed &= _within(barred, gaps) == 0
+    return np.delete(rows.ravel(), 2 * np.flatnonzero(closed)[:, None] + [1, 2]).reshape(-1, 2)
 
 
-def _bridged(rows: Ints, gap: int) -> Ints:
-    apart = rows[1:, 0] - rows[:-1, 1] > gap
-    return np.delete(rows.ravel(), 2 * np.flatnonzero(~apart)[:, None] + [1, 2]).reshape(-1, 2)
-
-
-def _stretches(spans: Spans, rows: Ints, right: Floats) -> Stretches:
+def _stretches(time_s: Floats, rows: Ints, right: Floats) -> Stretches:
+    spans = _spans(time_s, rows)
     return Stretches(spans[:, 0], spans[:, 1], _within(right, rows) / (rows[:, 1] - rows[:, 0]))
 
 

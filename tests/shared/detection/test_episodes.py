@@ -20,14 +20,20 @@ def scores(*rises, rest=-1.0):
 
 def test_the_edges_of_an_episode_are_neither_late_nor_lingering():
     found = find_episodes(TIME_S, scores((20, 30, 1), (60, 63, 1)))
-    np.testing.assert_allclose(found.episodes.spans, [[20, 30], [60, 63]], atol=0.25)
+    np.testing.assert_array_equal(found.episodes.spans, [[20, 30], [60, 63]])
     assert found.scored_s == 120
-    assert found.frozen_s == pytest.approx(13, abs=1)
+    assert found.frozen_s == 13
 
 
 def test_one_odd_window_neither_makes_an_episode_nor_splits_one():
     found = find_episodes(TIME_S, scores((10, 10.5, 1), (20, 40, 1), (30, 30.5, -1)))
-    np.testing.assert_allclose(found.episodes.spans, [[20, 40]], atol=0.25)
+    np.testing.assert_array_equal(found.episodes.spans, [[20, 40]])
+
+
+@pytest.mark.parametrize(("length_s", "depth", "episodes"), [(3, 0, 1), (3, -1, 2), (8, 0, 2)])
+def test_only_a_deep_or_a_long_dip_ends_an_episode(length_s, depth, episodes):
+    found = find_episodes(TIME_S, scores((20, 60, 0.6), (30, 30 + length_s, depth)))
+    assert len(found.episodes) == episodes
 
 
 def test_a_clearer_episode_has_more_confidence_and_a_near_miss_is_reviewed_first():
