@@ -78,8 +78,10 @@ def with_everyday(model: Model, pool: Pool) -> Model:
 def _rows(freeze_head: Head, pool: Pool) -> _Rows:
     shipped = shipped_windows(*freeze_head.places)
     stepping, say = np.array(list(ACTIVITIES.values()))[shipped.activity].T
-    say = say * _need(freeze_head, shipped.features)
-    parts = [_table(shipped.features, (-1, stepping), (0.5 * say / say.mean(), 0.7))]
+    need = _need(freeze_head, shipped.features)
+    say, stepping_say = say * need, np.sqrt(need)  # steps matter even where the freeze head is quiet
+    weights = (0.5 * say / say.mean(), 0.7 * stepping_say / stepping_say.mean())
+    parts = [_table(shipped.features, (-1, stepping), weights)]
 
     examples, row = pool.examples(freeze_head.places)
     rng = np.random.default_rng(0)
