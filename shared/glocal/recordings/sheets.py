@@ -9,15 +9,15 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from glocal.errors import InputError
+from glocal.recordings.formats import workbook
 from glocal.recordings.names import words
 from glocal.recordings.source import Source, check_text
+from glocal.recordings.table import NUMBER
 
 MAX_SHEET_CHARS = 16 << 20
 MAX_TITLE_ROWS = 100
 HEAD_CHARS = 1 << 14
 SEPARATORS = ("\t", ";", ",", "|")
-
-NUMBER = re.compile(r"[-+\u2212]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
 
 HeaderTest: TypeAlias = Callable[[list[str]], bool]
 """Whether a row's cells are the header that is looked for."""
@@ -53,14 +53,22 @@ def decimal(cell: str) -> float | None:
     return value if abs(value) < 1e13 else None
 
 
+def is_workbook(source: Source) -> bool:
+    return source.plain_name.suffix.lower() in workbook.SUFFIXES
+
+
 def has_header(source: Source, is_header: HeaderTest, hint: str) -> bool:
     """`hint` is a pattern that any such header holds. It spares most recordings a closer look."""
+    if is_workbook(source):
+        return any(_split(rows, is_header).header for rows in _worksheets(source).values())
     with source.open() as stream:
         head = stream.read(HEAD_CHARS)
     return bool(re.search(hint, head.lower()) and _header_separator(head, is_header))
 
 
 def read_sheet(source: Source, is_header: HeaderTest) -> Sheet:
+    if is_workbook(source):
+        return _only_worksheet(source, is_header)
     text = read_text(source)
     separator = _header_separator(text, is_header) or _commonest_separator(text)
     return _split(_text_rows(source, text, separator), is_header)
@@ -75,6 +83,27 @@ def read_text(source: Source) -> str:
     if "\ufffd" in text:
         raise InputError(f"{source} is not UTF-8 text. Save it again in UTF-8.")
     return text
+
+
+def _only_worksheet(source: Source, is_header: HeaderTest) -> Sheet:
+    """Beside the one with the header, a workbook may have sheets about other things."""
+    sheets = {name: _split(rows, is_header) for name, rows in _worksheets(source).items() if rows}
+    sheets = {name: sheet for name, sheet in sheets.items() if sheet.header} or sheets
+    if not sheets:
+        raise InputError(f"{source} is empty. Export or copy it again.")
+    if len(sheets) > 1:
+        raise InputError(
+            f"{source} has {len(sheets)} sheets that could be meant: {', '.join(map(repr, sheets))}. "
+            "Save the right one as a file of its own."
+        )
+    return next(iter(sheets.values()))
+
+
+def _worksheets(source: Source) -> dict[str, list[Row]]:
+    return {
+        name: _filled([Row(f"{source}, sheet {name!r}, row {at}", cells) for at, cells in enumerate(rows, 1)])
+        for name, rows in workbook.sheets(source).items()
+    }
 
 
 def _header_separator(text: str, is_header: HeaderTest) -> str | None:

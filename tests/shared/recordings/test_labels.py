@@ -1,9 +1,11 @@
 import json
+from datetime import time, timedelta
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from openpyxl import Workbook
 
 from glocal.errors import InputError
 from glocal.recordings.intervals import Intervals
@@ -223,6 +225,24 @@ def test_tier_left_out_may_not_hide_a_freeze(tmp_path, other):
     assert labels_of(tmp_path, text.replace("30.0\t38.0\t8.0", "11.0\t14.0\t3.0")) == ONE_IN_A_MINUTE
 
 
+def test_workbook_with_times_typed_as_times_and_a_sheet_of_notes(tmp_path):
+    book = Workbook()
+    book.active.append(["Rated in May"])
+    sheet = book.create_sheet("visit")
+    for row in (
+        ["Start", "End", "Label"],
+        [0, time(0, 1), "reviewed"],
+        [timedelta(seconds=10), "0:15", "FoG"],
+    ):
+        sheet.append(row)
+    book.save(path := tmp_path / "labels.xlsx")
+    assert listed(read_label_files([path], Tiers()).agreed) == ONE_IN_A_MINUTE
+    book.copy_worksheet(sheet)
+    book.save(path)
+    with pytest.raises(InputError, match="2 sheets that could be meant"):
+        read_label_files([path], Tiers())
+
+
 def test_boris_project(tmp_path):
     behaviours = {"reviewed": "State event", "freeze": "State event", "tap": "Point event"}
     events = [(0, "reviewed"), (2, "tap"), (10, "freeze"), (15, "freeze"), (60, "reviewed")]
@@ -253,9 +273,11 @@ def test_boris_project(tmp_path):
         ("start_frame,end_frame\n0,60\n", "not in seconds"),
         ("patient,start,end,label\nA,0,1,1\nB,0,1,1\n", "'patient' varies"),
         ('start,end,label\n0,1,"freeze\n2,3,freeze\n', "a quote runs over"),
-        ("FOG\t\t1.0\t12.5\t11.5\tx\nFOG\t\t20.0\t21.", "cut short"),
+        (elan(("FOG", 1, 12.5, "x"), ("FOG", 14, 16, "x")) + "FOG\t\t20.0\t21.", "line 3 is cut short"),
+        (elan(("FOG", 1, 12.5, "x")) + "FOG\t\t20.0\t21.", "disagree"),
         ("FOG\t\t1.0\t2.0\tx\ta.eaf\nFOG\t\t1.0\t2.0\tx\tb.eaf\n", "several ELAN files"),
-        ("time_s,x,y,z\n0,0,0,1\n", "line 2 names no tier"),
+        ("time_s,x,y,z\n0,0,0,1\n", "line 1 is not a label, nor a header"),
+        ("Beginn;Dauer;Art\n0;60;reviewed\n3;5;freeze\n", "line 1 is not a label, nor a header"),
         ("Seen in May.\n", "line 1 is not a label"),
         ("start_s,end_s,label\n0,60000,reviewed\n10000,15000,freeze\n", "name the columns start_ms"),
         ("start_ms,end_ms,label\n0,60,reviewed\n10,15,freeze\n", "name the columns start_s"),

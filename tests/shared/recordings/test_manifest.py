@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from openpyxl import Workbook
 
 from glocal.errors import InputError
 from glocal.recordings import ReadOptions, find_recordings
@@ -205,3 +206,25 @@ def test_file_that_the_manifest_leaves_out_is_named(study, tmp_path, caplog):
     study("P1,,,raw/a.csv,ankle,labels.csv", "P2,,,raw/b.csv,ankle")
     find_recordings([tmp_path])
     assert caplog.messages[-1] == f"Skipped, as not listed in the manifest: {tmp_path}/raw/c.csv."
+
+
+def test_manifest_may_be_a_workbook(study, tmp_path):
+    book = Workbook()
+    for row in (["Study 7"], [], ["Patient", "Visit", "File", "Sensor", "Offset", "No freezes"]):
+        book.active.append(row)
+    book.active.append([7, 1, "raw/c.csv", "ankle", 0.5, True])
+    book.save(tmp_path / "study.xlsx")
+    ((recording, samples),) = read_all(tmp_path)
+    assert (recording.name, samples.time_s[0], samples.label[0]) == ("7_1", 0.5, EVERYDAY)
+
+
+def test_table_of_subjects_is_a_study_and_a_manifest_takes_each_ones_rows(study, tmp_path):
+    table = save(
+        tmp_path / "all.csv", "t,x,y,z,subjectID", lambda t, *a: f"{plain(t % 25, *a)},{1 + int(t // 25)}"
+    )
+    found = find_recordings([table], ReadOptions("ankle"))
+    assert [(each.patient, sum(map(len, each.chunks()))) for each in found] == [("1", 2500), ("2", 1500)]
+    ((recording, samples),) = read_all(study("2,,,all.csv,ankle"))
+    assert (recording.patient, len(samples)) == ("2", 1500)
+    with pytest.raises(InputError, match="holds the subjects '1', '2'"):
+        read_all(study("P3,,,all.csv,ankle"))

@@ -65,28 +65,30 @@ _LAYOUTS = [
 
 def read_rows(rows: list[Row]) -> LabelFile:
     rows = [row for row in rows if not row.cells[0].startswith("#") or sum(map(is_time, row.cells)) > 1]
-    rows = list(dropwhile(lambda row: sum(map(is_time, row.cells)) < 2, rows)) or rows[:1]
+    rows = list(dropwhile(lambda row: sum(map(bool, row.cells)) < 3, rows)) or rows[:1]
     if not rows:
         return LabelFile([])
     if len({re.split(r"[/\\]", cell)[-1] for row in rows for cell in row.cells if cell.endswith(".eaf")}) > 1:
         raise InputError(f"{rows[0].place} begins an export of several ELAN files. Export each on its own.")
+    if not any(map(is_time, rows[0].cells)):
+        raise InputError(f"{rows[0].place} is not a label, nor a header with a start and an end. {FORMS}")
     layout = _layout(rows[:SAMPLED_ROWS])
     for row in rows:
         if not layout.fits(row):
             raise InputError(
-                f"{row.place} is cut short, or its begin, end and duration disagree. Export the file again."
+                f"{row.place} is cut short, or its times are damaged or disagree. Export it again."
             )
     refuse_thousands(rows, (layout.begin, layout.end))
     found = [_annotation(row, layout) for row in rows]
-    if layout.begin:
-        found = in_elans_unit(found, (row.cells[at] for row in rows for at in (layout.begin, layout.end)))
-    return LabelFile(found)
+    # ELAN writes seconds with decimals.
+    bare = layout.begin and all(row.cells[layout.end].isdecimal() for row in rows)
+    return LabelFile(in_elans_unit(found) if bare else found)
 
 
 def _layout(rows: list[Row]) -> _Layout:
-    """The first that fits half of the rows, so that a damaged row is reported and changes nothing."""
+    """The first that fits most rows, so that a damaged row is reported and changes nothing."""
     for layout in _LAYOUTS:
-        if 2 * sum(map(layout.fits, rows)) >= len(rows):
+        if 2 * sum(map(layout.fits, rows)) > len(rows):
             return layout
     raise InputError(f"{rows[0].place} is not a label. {FORMS}")
 

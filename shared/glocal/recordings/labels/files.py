@@ -16,8 +16,6 @@ from glocal.recordings.track import Track
 
 log = logging.getLogger(__name__)
 
-MAX_RATERS = 20
-
 _BY_SUFFIX = {".eaf": eaf.read_eaf, ".boris": boris.read_project}
 
 
@@ -31,8 +29,6 @@ def read_label_files(
         shift_s = 0.0 if offset_is_given else _undone_offset_s(path, file, tracks)
         for rater, rating in ratings_in(str(path), file, tiers).items():
             ratings[f"{path} ({rater})" if rater else str(path)] = rating.shifted(shift_s)
-    if len(ratings) > MAX_RATERS:
-        raise InputError(f"{paths[0]} comes with {len(ratings)} raters, and the limit is {MAX_RATERS}.")
     labels = agreed(list(ratings.values()))
     if len(ratings) > 1:
         log.info("Time on which %s differ stays unknown.", " and ".join(ratings))

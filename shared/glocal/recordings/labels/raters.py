@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Final
 
 import numpy as np
@@ -13,6 +14,7 @@ from glocal.recordings.intervals import Intervals
 from glocal.recordings.labels.annotations import Annotation, LabelFile, has_length
 from glocal.recordings.labels.tiers import (
     DETECTED,
+    UNNAMED,
     Meaning,
     Tiers,
     Vocabulary,
@@ -21,11 +23,14 @@ from glocal.recordings.labels.tiers import (
     rater_of,
 )
 from glocal.signals.samples import FREEZE, NO_FREEZE, UNKNOWN
+from glocal.signals.spans import lengths_s, seconds_between
 
 log = logging.getLogger(__name__)
 
 USUAL_FREEZE_S: Final = (0.1, 900.0)
 """The median freeze of a file lies between these, unless its times are in another unit than was thought."""
+
+MAX_RATERS: Final = 20
 
 SLIVER_S: Final = 0.25
 """Two tiers drawn by hand over one freeze differ by this much."""
@@ -103,10 +108,12 @@ def agreed(ratings: Sequence[Rating]) -> Intervals:
 def _by_rater(file: LabelFile, vocabulary: Vocabulary, marks: Marks) -> dict[str, Marks]:
     """Raters are told apart only if the freezes are theirs. What bears no name belongs to all of them."""
     raters = [each.rater or rater_of(each.tier or "", file) for each, _ in marks]
-    named = {rater_of(tier, file) for tier in vocabulary.tiers_meaning(Meaning.FROZEN)}
+    named = {rater_of(tier, file) for tier in vocabulary.tiers_of_freezes}
     if any(each.rater for each, meaning in marks if meaning is Meaning.FROZEN):
         named |= {each.rater for each, meaning in marks if meaning in (Meaning.FROZEN, Meaning.REVIEWED)}
     named -= {""}
+    if len(named) > MAX_RATERS:
+        raise InputError(f"{marks[0][0].place}: there are over {MAX_RATERS} raters. Check their column.")
     if len(named) < 2:
         return {"": marks}
     return {
@@ -153,21 +160,18 @@ def _check_lengths(name: str, marks: Marks) -> None:
 def _check_unnamed(name: str, marks: Marks, labels: Intervals) -> None:
     """A tier that nobody named is left out, unless it may mark a freeze in time labelled as free of them."""
     walking = labels[labels.label == NO_FREEZE]
-    edges_s = np.column_stack([walking.start_s, walking.end_s]).ravel()
-    walked_s = np.cumsum(np.diff(edges_s, prepend=0) * (np.arange(len(edges_s)) % 2))
-    suspects = [each for each, meaning in marks if meaning is Meaning.SUSPECT and len(walking)]
-    contrary = [
-        each
-        for each in suspects
-        if np.ptp(np.interp([each.start_s, each.end_s], edges_s, walked_s)) > SLIVER_S
-        or walking.label_at(np.array([(each.start_s + each.end_s) / 2]))[0] == NO_FREEZE
-    ]
+    suspects = [each for each, meaning in marks if meaning is Meaning.SUSPECT]
+    spans_s = _spans(suspects)
+    middles_s = spans_s[:, 0] + np.nan_to_num(lengths_s(spans_s)) / 2
+    overlap_s = seconds_between(np.column_stack([walking.start_s, walking.end_s]), *spans_s.T)
+    contradicts = (overlap_s > SLIVER_S) | (walking.label_at(middles_s) == NO_FREEZE)
+    contrary = list(compress(suspects, contradicts))
     if contrary:
         raise InputError(
             f"{contrary[0].place}: {describe(contrary)} may mark freezes, in time that would count as "
             f"free of them. {how_to_name()}"
         )
-    if left_out := [each for each, meaning in marks if meaning in (Meaning.LEFT_OVER, Meaning.SUSPECT)]:
+    if left_out := [each for each, meaning in marks if meaning in UNNAMED]:
         log.warning("%s: left out %s.", name, describe(left_out))
 
 

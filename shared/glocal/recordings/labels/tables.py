@@ -67,22 +67,28 @@ def read_table(sheet: Sheet, header: Row) -> LabelFile:
         if sum(is_time(cell) for at, cell in enumerate(row.cells) if at in columns.times) > 1:
             raise InputError(f"{row.place} is a label above the header. Move the header to the top.")
 
-    refuse_thousands(rows, (columns.start, columns.last))
+    refuse_thousands(rows, (columns.start, columns.last), in_ms=_ticks_per_s(header, columns.start) > 1)
     spans = [_span(header, columns, row, _first(keys, _RATERS)) for row in rows]
     is_elans = bool(re.match("begin ?time", keys[columns.start]))
-    if is_elans and keys[columns.start].replace(" ", "") == "begintime":
-        spans = in_elans_unit(spans, (row.cells[at] for row in rows for at in (columns.start, columns.last)))
+    if re.fullmatch("begin ?time", keys[columns.start]) and not any(
+        ":" in r.cells[columns.start] for r in rows
+    ):
+        spans = in_elans_unit(spans)
     others = [
         at
         for at, name in enumerate(keys)
-        if name and at not in columns.times and name not in _RATERS and not _OWNERS.fullmatch(name)
+        if header.cells[at]
+        and at not in columns.times
+        and name not in _RATERS
+        and not _OWNERS.fullmatch(name)
     ]
     if is_elans and others and "tier" not in keys and keys[others[0]] != "label":
         return _with_a_column_for_each_tier({at: header.cells[at] for at in others}, rows, spans)
 
     tier = _first(keys, _TIERS)
     value = _first(keys, tuple(name for name in _VALUES if tier is None or name != keys[tier]))
-    if tier is None and (others or any(_cell(row, at) for row in rows for at in _unnamed(keys))):
+    unnamed = [at for at, name in enumerate(header.cells) if not name and at]  # the first may number the rows
+    if tier is None and (others or any(_cell(row, at) for row in rows for at in unnamed)):
         raise InputError(f"{header.place}: no column is named 'label'. Give that name to the one that is.")
     return LabelFile(
         [
@@ -172,10 +178,6 @@ def _events(keys: list[str], rows: list[Row]) -> list[Annotation]:
             yield _cell(row, _first(keys, EVENT_KINDS)), Annotation(row.place, time_s, time_s, tier, value)
 
     return paired_events(events())
-
-
-def _unnamed(keys: list[str]) -> list[int]:
-    return [at for at, name in enumerate(keys) if not name and at]
 
 
 def _first(keys: list[str], names: tuple[str, ...]) -> int | None:

@@ -5,8 +5,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 from difflib import get_close_matches
 from enum import Enum, auto
-from functools import lru_cache
-from itertools import pairwise
+from functools import cache, lru_cache
+from itertools import compress, filterfalse, pairwise
 
 from glocal.errors import InputError
 from glocal.recordings.labels.annotations import Annotation, LabelFile
@@ -43,6 +43,8 @@ class Meaning(Enum):
     SUSPECT = auto()
     """Nobody named it, and it may be about freezing."""
 
+
+UNNAMED = (Meaning.LEFT_OVER, Meaning.SUSPECT)
 
 _FREEZE = r"(fog|freezes?|freezing( of gait)?|frozen)( (episode|event)s?)?"
 _WORDS = {
@@ -99,18 +101,15 @@ class Vocabulary:
             for tier, own in self._by_tier.items()
             if all(_match(_WORDS, _plain(each.value)) for each in own)
         }
-
-    def tiers_meaning(self, meaning: Meaning) -> list[str]:
-        return [tier for tier, own in self._of_tier.items() if own is meaning]
+        self.tiers_of_freezes = [tier for tier, own in self._of_tier.items() if own is Meaning.FROZEN]
 
     def meanings(self) -> list[Meaning]:
         """Those of the file's annotations. A file in which a freeze could be mistaken is refused."""
-        for tier in self.tiers_meaning(Meaning.FROZEN):
-            self._check_values(tier)
-        found = [self._meaning(each) for each in self._file.annotations]
-        self._check_left_over(
-            [each for each, own in zip(self._file.annotations, found, strict=True) if own in _UNNAMED]
-        )
+        for tier in filterfalse(_describes_freezes, self.tiers_of_freezes):
+            self._check_states(tier)
+        meaning_of = cache(self._meaning)
+        found = [meaning_of(each.tier, each.value) for each in self._file.annotations]
+        self._check_left_over(list(compress(self._file.annotations, (own in UNNAMED for own in found))))
         return found
 
     def _tier_meaning(self, name: str) -> Meaning | None:
@@ -124,76 +123,61 @@ class Vocabulary:
             for twin in (f"{kind[1]} trigger", f"{kind[1]} type"):
                 if self._given.get(twin, Meaning.IGNORED) is not Meaning.IGNORED:
                     return self._given[twin]
-        usual = _match(_TEMPLATE, bare) or _match(_WORDS, bare) or _match(_CODES, bare)
+        usual = _match(_TEMPLATE, bare) or _said(bare)
         replaced = usual in (Meaning.FROZEN, Meaning.REVIEWED) and usual in self._given.values()
         return Meaning.UNCERTAIN if not name else None if replaced else usual
 
-    def _meaning(self, annotation: Annotation) -> Meaning:
-        if annotation.tier is None:
+    def _meaning(self, tier: str | None, text: str) -> Meaning:
+        if tier is None:
             return Meaning.FROZEN
-        tier, value = self._of_tier[annotation.tier], _plain(annotation.value)
-        if tier in (Meaning.UNCERTAIN, Meaning.IGNORED):
-            return tier
+        meaning, value = self._of_tier[tier], _plain(text)
+        if meaning in (Meaning.UNCERTAIN, Meaning.IGNORED):
+            return meaning
         if value.startswith(_plain(DETECTED_TEXT)):
             return Meaning.DETECTED
         if value in self._given_values:
             return self._given_values[value]
-        if tier is Meaning.REVIEWED:
-            return self._in_reviewed_tier(annotation, value)
-        if tier is None:
-            return self._in_unnamed_tier(annotation, value)
+        if meaning is Meaning.REVIEWED:
+            return self._in_reviewed_tier(tier, value)
+        if meaning is None:
+            return self._in_unnamed_tier(tier, value)
         # "No" or "unsure" written in a tier of freezes is not a freeze, unless it describes the freeze.
-        describes = _KIND_OF_FREEZE.fullmatch(_without_rater(_plain(annotation.tier)))
-        said = None if describes else _match(_WORDS, value) or _match(_CODES, value)
-        return tier if said in (None, Meaning.FROZEN) else said or tier
+        said = None if _describes_freezes(tier) else _said(value)
+        return said if said in (Meaning.REVIEWED, Meaning.UNCERTAIN) else meaning
 
-    def _in_reviewed_tier(self, annotation: Annotation, value: str) -> Meaning:
+    def _in_reviewed_tier(self, tier: str, value: str) -> Meaning:
         said = _match(_WORDS, value)
-        if said is Meaning.FROZEN and not self._file_has_tier_of_freezes():
+        if said is Meaning.FROZEN and not self.tiers_of_freezes:
             return Meaning.SUSPECT
-        denied = _match(_CODES, value) is Meaning.REVIEWED and _plain(annotation.tier or "") == "reviewed"
-        return Meaning.UNCERTAIN if said is Meaning.UNCERTAIN or denied else Meaning.REVIEWED
+        not_reviewed = _plain(tier) == "reviewed" and value in ("no", "false")
+        return Meaning.UNCERTAIN if said is Meaning.UNCERTAIN or not_reviewed else Meaning.REVIEWED
 
-    def _in_unnamed_tier(self, annotation: Annotation, value: str) -> Meaning:
-        name = _plain(annotation.tier or "")
-        if annotation.tier in self._coded_in_words and not self._tiers.frozen:
+    def _in_unnamed_tier(self, tier: str, value: str) -> Meaning:
+        name = _plain(tier)
+        if tier in self._coded_in_words and not self._tiers.frozen:
             return _match(_WORDS, value) or Meaning.SUSPECT
-        wanted = [given for given, meaning in self._given.items() if meaning is Meaning.FROZEN]
-        alike = get_close_matches(name, wanted, 1, 0.6) or _match(_CODES, name) is Meaning.FROZEN
-        suspect = alike or _ABOUT_FREEZING.search(f"{name} {value}")
+        misspelt = get_close_matches(name, map(_plain, self._tiers.frozen), 1, 0.6)
+        suspect = misspelt or _said(name) is Meaning.FROZEN or _ABOUT_FREEZING.search(f"{name} {value}")
         denial = _match(_WORDS, value or name) is Meaning.REVIEWED
         return Meaning.SUSPECT if suspect and not denial else Meaning.LEFT_OVER
 
-    def _file_has_tier_of_freezes(self) -> bool:
-        return Meaning.FROZEN in self._of_tier.values()
-
-    def _check_values(self, tier: str) -> None:
+    def _check_states(self, tier: str) -> None:
         """A tier of freezes may hold a code for every state, so that not all of it is frozen."""
-        if _KIND_OF_FREEZE.fullmatch(_without_rater(_plain(tier))):
-            return
         own = sorted(self._by_tier.get(tier, ()), key=lambda each: each.start_s)
-        values = {_plain(each.value) for each in own}
-        unknown = {
-            value
-            for value in values - self._given_values.keys()
-            if not (_match(_WORDS, value) or _match(_CODES, value) or _ABOUT_FREEZING.search(value))
-        }
+        values = {_plain(each.value) for each in own} - self._given_values.keys()
+        unknown = sorted(value for value in values if not (_said(value) or _ABOUT_FREEZING.search(value)))
         changes = sum(abs(b.start_s - a.end_s) < 0.05 and a.value != b.value for a, b in pairwise(own))
-        fills_the_time = changes >= max(2, len(own) / 2)
-        coded = any(_match(_CODES, value) is Meaning.REVIEWED for value in values)
-        named_freeze = any(_match(_WORDS, value) is Meaning.FROZEN for value in values)
-        doubtful = [
-            value
-            for value in sorted(unknown)
-            if fills_the_time
-            or (coded and value.isdecimal())
-            or (named_freeze and _NOT_FREEZING.fullmatch(value))
-        ]
-        ones_may_be_none = fills_the_time and "1" in values - self._given_values.keys() and doubtful
+        if unknown and changes >= max(2, len(own) / 2):
+            doubtful = sorted(values)
+        elif "0" in values:
+            doubtful = [value for value in unknown if value.isdecimal()]
+        else:
+            names_freezes = any(_match(_WORDS, value) is Meaning.FROZEN for value in values)
+            doubtful = [value for value in unknown if names_freezes and _NOT_FREEZING.fullmatch(value)]
         if doubtful:
             raise InputError(
                 f"{own[0].place}: the tier {tier!r} holds states that may not be freezes: "
-                f"{_listing(['1'] * bool(ones_may_be_none) + doubtful)}. {how_to_name()}"
+                f"{_listing(doubtful)}. {how_to_name()}"
             )
 
     def _check_left_over(self, left_over: list[Annotation]) -> None:
@@ -207,16 +191,13 @@ class Vocabulary:
             for name, meaning in self._given_values.items()
             if name not in values and meaning is not Meaning.IGNORED
         ]
-        knows_freezes = self._tiers.frozen or any(map(_KIND_OF_FREEZE.fullmatch, map(_plain, self._of_tier)))
+        knows_freezes = self._tiers.frozen or any(map(_describes_freezes, self.tiers_of_freezes))
         if left_over and (absent or not knows_freezes):
             lacking = f"it has no tier {absent[0]!r}, and " if absent else ""
             raise InputError(
                 f"{left_over[0].place}: {lacking}there are tiers or labels of unknown meaning: "
                 f"{describe(left_over)}. {how_to_name()}"
             )
-
-
-_UNNAMED = (Meaning.LEFT_OVER, Meaning.SUSPECT)
 
 
 def describe(annotations: list[Annotation]) -> str:
@@ -241,11 +222,20 @@ def _listing(names: list[str]) -> str:
 
 @lru_cache(maxsize=1024)
 def _plain(name: str) -> str:
-    return " ".join(re.sub(r"_|(?<=\w)-", " ", name.casefold()).split())
+    return " ".join(re.sub(r"_|(?<=\w)-", " ", name.casefold().removesuffix(".")).split())
 
 
 def _without_rater(name: str) -> str:
     return " ".join(_RATER.sub("", name).replace("()", "").split()) or name
+
+
+def _describes_freezes(tier: str) -> bool:
+    """Whether its texts are the triggers or the types of freezes."""
+    return bool(_KIND_OF_FREEZE.fullmatch(_without_rater(_plain(tier))))
+
+
+def _said(text: str) -> Meaning | None:
+    return _match(_WORDS, text) or _match(_CODES, text)
 
 
 def _match(patterns: dict[Meaning, str], name: str) -> Meaning | None:
