@@ -19,6 +19,7 @@ from tests.gateways import global_model
 
 SAYS = {
     "custom_cue": ["cue on", "cue off"],
+    "detections_from_a_dataframe": ["Glocal model", "start_s", "detections.png"],
     "estimator_on_a_table": ["GLocalLSSVC: AUC 0.9", "As ONNX"],
     "estimator_on_dask": ["local fits kept", "AUC 0.9"],
     "onnx_alone": ["cue on", "cue off"],

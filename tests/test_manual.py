@@ -43,7 +43,15 @@ def test_the_python_page_runs(tmp_path, monkeypatch):
     for code in blocks(ROOT / "docs/python.md", "python"):
         exec(code, names)
     assert names["decisions"].cue.any()
-    assert names["fit"].contributors == ("P0", "P1")
+    assert names["outcome"].percent_frozen > 0
+    assert (tmp_path / "trained.onnx").exists()
+
+
+def test_the_estimators_page_runs():
+    names = {}
+    for code in blocks(ROOT / "docs/estimators.md", "python"):
+        exec(code, names)
+    assert names["model"].score(names["X"], names["y"]) > 0.8
 
 
 def test_the_gateways_page_gives_every_key(tmp_path):

@@ -35,6 +35,8 @@ def train_study(
     recordings: Sequence[Recording], method: Method, site: str | None = None, each: Map = map
 ) -> Trained:
     """The model of one site, or of all. `each` may summarise the patients in parallel."""
+    if not recordings:
+        raise NotEnoughDataError("There are no recordings to train on. Give labelled files or a folder.")
     patients: dict[str, Patient] = {}
     for recording in recordings:
         patients.setdefault(recording.patient, []).append(recording)

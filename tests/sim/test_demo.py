@@ -93,12 +93,17 @@ def test_the_papers_method_on_one_recording_replaces_an_earlier_result(tmp_path)
 
 
 @needs_chromium
-def test_the_report_shows_the_held_out_figures_beside_the_baselines(tmp_path):
-    cohort(tmp_path / "data", **{HOSTILE: synthetic_wearer(1, 6), "P2": synthetic_wearer(2, 6)})
+def test_the_report_shows_the_held_out_figures_of_two_ankles_and_a_trunk_beside_the_baselines(tmp_path):
+    sensors = ("left_ankle", "right_ankle", "trunk")
+    walks = {name: synthetic_wearer(seed, 6, sensors) for seed, name in enumerate([HOSTILE, "P2"], 1)}
+    for walk in walks.values():
+        walk.accel_g[walk.time_s > 280, 0] = 0  # one ankle dies in the held-out time
+    cohort(tmp_path / "data", **walks)
     ended = demo(tmp_path / "data", "--out", tmp_path, "--json")
     assert ended.returncode == 0, ended.stderr
     with opened(tmp_path / "report.html") as page:
         auc = json.loads(ended.stdout)["held_out"]["auc"]
+        assert auc > 0.9
         assert page.locator("#tiles strong").last.inner_text() == f"{auc:.3f}"
         assert page.locator(".comparison tbody th").all_inner_texts() == [
             "default",

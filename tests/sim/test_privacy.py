@@ -132,7 +132,7 @@ def holds_raw_samples(traffic, samples):
 
 def test_no_raw_sample_crosses_the_broker(overheard):
     assert not holds_raw_samples(overheard.traffic, overheard.samples)
-    leak = overheard.samples.accel_g[5000:5010, 2].tobytes()
+    leak = overheard.samples.accel_g[5000:5010, -1].tobytes()
     assert holds_raw_samples(overheard.traffic + leak, overheard.samples)
 
 

@@ -7,8 +7,8 @@ from glocal_sim.synthetic import synthetic_wearer
 
 def test_seed_fixes_the_wearer_whatever_the_sensors():
     whole, one, other = synthetic_wearer(4, 1), synthetic_wearer(4, 1, ["thigh"]), synthetic_wearer(5, 1)
-    np.testing.assert_array_equal(one.accel_g[:, 1], whole.accel_g[:, 1])
-    assert np.isnan(one.accel_g[:, [0, 2]]).all()
+    np.testing.assert_array_equal(one.accel_g[:, 0], whole.accel_g[:, 1])
+    assert one.sensors == ("thigh",)
     assert (other.label != whole.label).any()
 
 
