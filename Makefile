@@ -2,14 +2,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
 DATA ?=
+# Many tests wait on real processes, so more workers than cores finish sooner.
+PYTEST := $(BIN)/python -m pytest --numprocesses 4 --dist worksteal
 
-.PHONY: demo test check
+.PHONY: demo test test-slow check
 
 demo: .venv/.sim
 	$(BIN)/glocal-sim demo $(DATA) --out out
 
 test: .venv/.dev
-	$(BIN)/python -m pytest
+	$(PYTEST) -m 'not slow'
+
+test-slow: .venv/.dev
+	$(PYTEST) -m slow
 
 check: .venv/.dev
 	$(BIN)/ruff check .
@@ -19,7 +24,8 @@ check: .venv/.dev
 
 .venv/.sim .venv/.dev: .venv/.%: pyproject.toml | $(BIN)/pip
 	@echo "Installing Glocal and its '$*' extra into .venv"
-	@$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[$*]"
+	@$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
+	@$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --editable ".[$*]"
 	@$(BIN)/python -m compileall -q shared edge hub firmware_sim
 	@touch $@
 
