@@ -35,7 +35,6 @@ from glocal.methods import DEFAULT
 from glocal.recordings import ReadOptions, find_recordings
 from glocal.signals.resampling import resample
 from glocal.signals.samples import RATE_HZ, UNKNOWN, Samples
-from glocal.signals.sensors import V1_SENSORS
 from glocal.wire.lines import encode
 from glocal_edge.learning.retrain import retrain
 from glocal_edge.outputs import CueSettings, open_cue
@@ -73,7 +72,7 @@ def labelled_rows(recordings):
 def write_repeated(path, samples, hours):
     values = zip(samples.accel_g.reshape(-1, 9).tolist(), samples.label.tolist(), strict=True)
     tails = [",".join(f"{g:.3f}" for g in accel_g) + f",{label}\n" for accel_g, label in values]
-    axes = ",".join(f"{sensor}_{axis}_g" for sensor in V1_SENSORS for axis in "xyz")
+    axes = ",".join(f"{sensor}_{axis}_g" for sensor in samples.sensors for axis in "xyz")
     with path.open("w") as file:
         file.write(f"time_s,{axes},freeze\n")
         rows = enumerate(islice(cycle(tails), round(hours * 3600 * RATE_HZ)))

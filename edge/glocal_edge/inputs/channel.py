@@ -3,9 +3,6 @@
 import math
 import time
 from dataclasses import replace
-from itertools import compress
-
-import numpy as np
 
 from glocal.errors import InputError
 from glocal.signals.samples import Samples
@@ -66,8 +63,9 @@ class Channel:
 
     def present(self) -> Sensors:
         """The sensors in the newest sample."""
-        newest = self._newest[-1:]
-        return tuple(compress(newest.sensors, np.ravel(np.isfinite(newest.accel_g).any(axis=(0, 2)))))
+        newest = self._newest
+        rows = zip(newest.sensors, newest.accel_g[-1].tolist() if len(newest) else [], strict=True)
+        return tuple(sensor for sensor, axes in rows if not all(map(math.isnan, axes)))
 
     def problems(self) -> list[str]:
         scales = [_scale_problem(sensor, fault) for sensor, fault in self._scale.faults.items()]

@@ -24,10 +24,10 @@ from glocal_edge.inputs.source import Source
 
 log = logging.getLogger(__name__)
 
-MARGIN_S = 0.01
+MARGIN_S = 0.006
 """How long after a sample is due the input wakes for it."""
 
-EARLIER_S = 0.0005
+EARLIER_S = 0.0002
 """It wakes this much earlier each time that the sample was there, in case the sensor's clock runs fast."""
 
 LONGEST_SLEEP_S = 0.6

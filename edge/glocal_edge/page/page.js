@@ -52,6 +52,7 @@ function showDetector(view) {
   if (view.on_trial) [verdict, tone] = ["Cue on: a try", "bad"];
   else if (view.cue) [verdict, tone] = ["Freeze: cue on", "bad"];
   else if (view.detected) [verdict, tone] = ["Freeze, not cued", "warn"];
+  else if (scored && score > 0 && view.everyday) verdict = "Everyday movement";
   find("#verdict").textContent = verdict;
   find("#detector").className = `card ${tone}`;
   find("#score").textContent = scored ? `score ${score.toFixed(1)}` : "";

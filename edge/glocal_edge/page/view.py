@@ -32,6 +32,9 @@ class View(msgspec.Struct, frozen=True):
     """Each decision's age in seconds, its score, and whether it found a freeze."""
 
     detected: bool
+    everyday: bool
+    """Whether the newest movement is that of everyday life, in which no score starts a cue."""
+
     cue: bool
     on_trial: bool
 
@@ -58,6 +61,7 @@ def view_of(loop: Loop) -> View:
         model=model,
         scores=scores,
         detected=bool(loop.backlog.working and scores and scores[-1][2]),
+        everyday=bool(recent and recent[-1][1].everyday[-1:].any()),
         cue=loop.cue.is_on or loop.cue.is_on_trial(),
         on_trial=loop.cue.is_on_trial(),
     )

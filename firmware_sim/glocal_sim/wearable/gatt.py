@@ -189,7 +189,8 @@ class UartBoard(GattDevice):
     DATA = "6e400003-b5a3-f393-e0a9-e50e24dcca9e"
     ADVERTISED = ("6e400001-b5a3-f393-e0a9-e50e24dcca9e",)
     SERVICES: ClassVar = _BATTERY | {ADVERTISED[0]: {DATA: ["notify"]}}
-    NOTIFICATION_BYTES = 180
+    BATCH = 4
+    NOTIFICATION_BYTES = 128
 
     def __init__(self, battery_percent: int) -> None:
         super().__init__(battery_percent)
@@ -199,12 +200,15 @@ class UartBoard(GattDevice):
         pass
 
     def pack(self, readings: Readings) -> tuple[Ints, list[bytes]]:
-        """Cut where a notification is full, which is seldom at the end of a line."""
-        lines = Firmware.pack(self, readings)[1]
-        stream, size = b"".join(lines), self.NOTIFICATION_BYTES
-        starts = np.arange(0, len(stream), size)
-        ends = np.searchsorted(np.cumsum(list(map(len, lines))), np.minimum(starts + size, len(stream)))
-        return ends, [stream[start : start + size] for start in starts]
+        """A few lines at a time, cut where a notification is full."""
+        lines, size = Firmware.pack(self, readings)[1], self.NOTIFICATION_BYTES
+        ends, packets = [], []
+        for end, counter_us, _ in batches(readings, self.BATCH):
+            text = b"".join(lines[end + 1 - len(counter_us) : end + 1])
+            for start in range(0, len(text), size):
+                ends.append(end)
+                packets.append(text[start : start + size])
+        return np.array(ends, int), packets
 
 
 DEVICES: dict[str, type[GattDevice]] = {

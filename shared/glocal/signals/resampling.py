@@ -4,12 +4,12 @@ Samples are taken to be evenly spaced, and their timestamps only say which of th
 Jitter then bends time a little, where weighting by timestamps would add noise to the signal.
 """
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from glocal.arrays import Floats
 from glocal.signals.samples import MAX_GAP_S, RATE_HZ, Samples
@@ -29,6 +29,7 @@ class Resampler:
         self._rate_hz = round(rate_hz)
         self._to_hz = to_hz
         self._taps = _lanczos_taps(self._rate_hz / to_hz)
+        self._back = np.arange(1 - self._taps.shape[1], 1)
         self._hold = int(MAX_GAP_S * self._rate_hz)
         self._tail = Samples.empty()
         self._seen_s: Floats = np.empty(0)
@@ -37,42 +38,47 @@ class Resampler:
 
     def push(self, samples: Samples) -> Samples:
         """The grid points that these samples complete."""
-        previous_s = self._tail.time_s[-1] if len(self._tail) else -np.inf
-        steps_s = np.diff(samples.time_s, prepend=previous_s)
+        previous_s = self._tail.time_s[-1:] if len(self._tail) else [-np.inf]
+        steps_s = samples.time_s - np.concatenate([previous_s, samples.time_s])[:-1]
+        if len(samples) and steps_s.min() >= 0 and steps_s.max() * self._rate_hz < 1.5:
+            return self._advance(samples, has_drops=False)
         restarts = (steps_s > MAX_GAP_S + 1e-6) | (steps_s < 0)
         parts = [Samples.empty(samples.sensors)]
         for start, stop in pairwise(sorted({0, *np.flatnonzero(restarts), len(samples)})):
             if restarts[start]:
                 self._tail = samples[np.full(self._taps.shape[1], start)]
                 self._seen_s = np.full(_FEWEST_A_SECOND, samples.time_s[start])
-                self._origin_s, self._emitted = samples.time_s[start], 0
-            parts.append(self._advance(samples[start:stop]))
+                self._origin_s, self._emitted = float(samples.time_s[start]), 0
+            parts.append(self._advance(samples[start:stop], has_drops=True))
         return Samples.concatenate(parts)
 
-    def _advance(self, samples: Samples) -> Samples:
+    def _advance(self, samples: Samples, has_drops: bool) -> Samples:
+        """A live gateway calls this twice a second on a few samples, so each NumPy call counts."""
         seen_s = np.concatenate([self._seen_s, samples.time_s])
         self._seen_s = seen_s[-_FEWEST_A_SECOND:]
-        if (sparse := samples.time_s - seen_s[: len(samples)] > 1).any():
-            samples = replace(samples, accel_g=np.where(sparse[:, None, None], np.nan, samples.accel_g))
+        if (spans_s := samples.time_s - seen_s[: len(samples)]).max() > 1:
+            samples = replace(samples, accel_g=np.where(spans_s[:, None, None] > 1, np.nan, samples.accel_g))
 
         width = self._taps.shape[1]
-        known = _fill_dropped(Samples.concatenate([self._tail, samples]), self._rate_hz)
+        known = Samples.concatenate([self._tail, samples])
+        if has_drops:
+            known = _fill_dropped(known, self._rate_hz)
         self._tail = known[-(width + self._hold + 2) :]
 
         slack_s = _SLACK / self._rate_hz
-        reached = int((known.time_s[-1] + slack_s - self._origin_s) * self._to_hz) + 1
-        time_s = self._origin_s + np.arange(self._emitted, reached) / self._to_hz
+        reached = int((float(known.time_s[-1]) + slack_s - self._origin_s) * self._to_hz) + 1
+        time_s = self._origin_s + np.arange(self._emitted, reached, dtype=float) / self._to_hz
         self._emitted = reached
 
-        after = np.searchsorted(known.time_s, time_s - slack_s).clip(width, len(known) - 1)
-        position = after - np.clip((known.time_s[after] - time_s) * self._rate_hz, 0, 1)
+        after = width + known.time_s[width:-1].searchsorted(time_s - slack_s)
+        position = after - np.minimum(np.maximum((known.time_s[after] - time_s) * self._rate_hz, 0), 1)
         newest = (position + _SLACK).astype(int)
         accel_g = _hold_missing(known.accel_g, self._hold)
         if self._rate_hz == self._to_hz:
             return Samples(time_s, accel_g[newest], known.label[newest], sensors=known.sensors)
         whole, phase = np.divmod(np.rint(position * _PHASES).astype(int), _PHASES)
-        history = sliding_window_view(accel_g, width, axis=0)[whole - width + 1]
-        filtered = np.einsum("nsat,nt->nsa", history, self._taps[phase])
+        history = accel_g.reshape(len(accel_g), -1).take(whole[:, None] + self._back, axis=0)
+        filtered = (self._taps[phase, None] @ history).reshape(len(time_s), *accel_g.shape[1:])
         return Samples(time_s, filtered, known.label[newest], sensors=known.sensors)
 
 
@@ -108,6 +114,8 @@ def _fill_dropped(samples: Samples, rate_hz: int) -> Samples:
 
 def _hold_missing(accel_g: Floats, limit: int) -> Floats:
     """Repeat an axis's last value over up to `limit` samples that lack it."""
+    if not math.isnan(accel_g.max(initial=0)):
+        return accel_g
     missing = np.isnan(accel_g)
     if not (missing[1:] & ~missing[:-1]).any():
         return accel_g
