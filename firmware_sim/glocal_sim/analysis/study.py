@@ -11,6 +11,7 @@ from typing import Any, Final
 
 import numpy as np
 from joblib import Parallel, delayed
+from threadpoolctl import threadpool_limits
 
 from glocal.analysis import EPISODE_COLUMNS, IDENTITY, stretch_columns
 from glocal.detection.episodes import Stretches, review_yield
@@ -122,7 +123,8 @@ def analyse_study(
         for number, (recording, name) in enumerate(zip(recordings, eaf_names(recordings), strict=True))
     )
     results = Parallel(jobs if recordings[1:] else 1, return_as="generator", max_nbytes=None)(work)
-    done = list(progress(results, "Analysing", total=len(recordings), unit="recording"))
+    with threadpool_limits(1):  # the matrices are small, and more threads would only spin
+        done = list(progress(results, "Analysing", total=len(recordings), unit="recording"))
     failures = [*unread, *(one for one in done if isinstance(one, Failure))]
     return AnalysedStudy(model.info, [one for one in done if isinstance(one, Trial)], failures)
 

@@ -62,10 +62,8 @@ def command(
       glocal-sim analyse study/ --model model.onnx --out outcomes
     """
     scorer = read_onnx(model)
-    if scorer.info.format == 1:
-        log.warning(
-            "%s knows nothing of everyday life, and may take rest for freezing. Train it again.", model
-        )
+    if scorer.info.gate is None:
+        log.warning("%s may take rest for freezing. Train it again, by the default method.", model)
     unread: list[Failure] = []
     recordings = find_recordings(
         data, options, tiers, lambda place, error: unread.append(Failure(place, str(error)))

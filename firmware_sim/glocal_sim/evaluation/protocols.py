@@ -53,10 +53,9 @@ class Fold:
 def new_patient_folds(
     sessions: Sequence[Session], shares: Mapping[str, Any], sites: Mapping[str, str] = _NO_SITES
 ) -> Iterator[Fold]:
-    """Each patient in turn; past ten patients, every fifth by site and name."""
+    """Each patient in turn; past ten patients, every fifth by name."""
     count = len(shares) if len(shares) <= MAX_SINGLE_FOLDS else FOLDS
-    patients = sorted(shares, key=lambda patient: (sites.get(patient, ""), patient))
-    return (_fold(sessions, shares, sites, patients[first::count]) for first in range(count))
+    return (_fold(sessions, shares, sites, sorted(shares)[first::count]) for first in range(count))
 
 
 def known_wearer_folds(

@@ -114,7 +114,7 @@ class Evaluation:
                 activities = mean_of(list(self._in_parallel(score, draws, data.name)))
                 if not activities[""]["hours"]:
                     log.warning(
-                        "%s is not scored: the model has none of its sensors.", f"{data.name} {site}".strip()
+                        "%s scores no sensor in %s.", f"The model of {site}" if site else name, data.name
                     )
                 yield EverydayResult(name, data.name, site, activities.pop(""), activities)
 

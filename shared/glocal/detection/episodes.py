@@ -37,7 +37,7 @@ class Stretches(Table):
     end_s: Floats
 
     confidence: Floats
-    """From 0 to 1: roughly, the share of this stretch about which a rater would agree with us."""
+    """From 0 to 1, by how far its scores lie on our side of the threshold. It is not calibrated."""
 
     @classmethod
     def empty(cls) -> Self:
