@@ -13,6 +13,7 @@ from glocal.features.stream import labelled_windows
 from glocal.methods import DEFAULT
 from glocal.models.export import export_onnx
 from glocal.models.runtime import seal
+from glocal.models.scorer import MODEL_FORMAT
 from glocal.wire.messages import Health, Participation, SensorHealth, decode_request, digest, encode
 from glocal.wire.signing import ensure_signing_key, verify
 from glocal.wire.vectors import pack_contribution
@@ -45,7 +46,7 @@ def made_up(version, contributors):
     """A model that loads, under a version that starts so, for what does not depend on its training."""
     version = version.ljust(12, "0")
     onnx = seal(re.sub(rb'"version":"\w{12}"', named(version), _sound_model()))
-    return Candidate(version, DEFAULT.feature_set, onnx, tuple(contributors), None)
+    return Candidate(version, DEFAULT.feature_set, MODEL_FORMAT, onnx, tuple(contributors), None)
 
 
 def stored_bytes(state):

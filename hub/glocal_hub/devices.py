@@ -1,7 +1,7 @@
 """What the hub remembers of a device: its last report, which faults that shows, and since when."""
 
+import zlib
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Final, Self
 
 import msgspec
@@ -26,12 +26,18 @@ class Device(msgspec.Struct, frozen=True, array_like=True):
 
     @classmethod
     def from_bytes(cls, stored: bytes | None) -> Self | None:
-        with suppress(ValueError, TypeError):  # the next report replaces a damaged one
-            return msgspec.msgpack.decode(stored or b"", type=cls)
+        """None if there is none, or it is damaged. The next report replaces it."""
+        if stored and stored[:4] == _checksum(stored[4:]):
+            return msgspec.msgpack.decode(stored[4:], type=cls)
         return None
 
     def to_bytes(self) -> bytes:
-        return msgspec.msgpack.encode(self)
+        data = msgspec.msgpack.encode(self)
+        return _checksum(data) + data
+
+
+def _checksum(data: bytes) -> bytes:
+    return zlib.crc32(data).to_bytes(4)
 
 
 def after_report(known: Device | None, health: Health, released: str | None, now_utc: float) -> Device:

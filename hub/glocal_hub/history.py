@@ -8,7 +8,6 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from glocal.errors import InputError, StateError
-from glocal.models.scorer import MODEL_FORMAT
 from glocal.programs.database import Database
 from glocal.wire.messages import digest
 
@@ -24,6 +23,7 @@ class Candidate:
 
     version: str
     feature_set: str
+    format: int
     onnx: bytes
     contributors: tuple[str, ...]
     validation_auc: float | None
@@ -45,7 +45,7 @@ def add(db: Database, model: Candidate) -> None:
     listed, sha256 = json.dumps(names), hashlib.sha256(model.onnx).digest()
     db.rows(
         "INSERT INTO models VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        *(model.version, model.feature_set, MODEL_FORMAT, time.time(), model.validation_auc, model.borrowed),
+        *(model.version, model.feature_set, model.format, time.time(), model.validation_auc, model.borrowed),
         *(last_release, len(names), sha256, checksum(model.version.encode(), sha256, listed.encode())),
         *(model.onnx, listed),
     )

@@ -113,7 +113,9 @@ class Intake:
 
     def _note_health(self, name: str, hello: Hello, now: Standing) -> None:
         sites.learn(self._db, self._key, name, hello.participation)
-        known = Device.from_bytes(self._db.value("SELECT device FROM gateways WHERE name = ?", name))
+        known = Device.from_bytes(
+            self._db.value("SELECT CAST(device AS BLOB) FROM gateways WHERE name = ?", name)
+        )
         released, health = model_for(now.released, sites.site_of(self._db, name)), hello.health
         device = after_report(known, health, released, time.time())
         self._db.rows(

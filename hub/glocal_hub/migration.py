@@ -42,10 +42,11 @@ CREATE TABLE hub (
 );
 -- Training falls due, so that the fleet gets a model of the new kind unless it is held.
 INSERT INTO hub (
-    method, feature_set, revision, trained, retrain_s, held, hold_changes, number, published, release_digest
+    method, feature_set, broker, broker_problem, page, revision, trained, retrain_s, held, hold_changes,
+    number, published, release_digest
 ) SELECT
-    method, feature_set, revision + EXISTS (SELECT 1 FROM uploads), trained, retrain_s, held, held, number,
-    published, release_digest
+    method, feature_set, broker, broker_problem, page, revision + EXISTS (SELECT 1 FROM uploads), trained,
+    retrain_s, held, held, number, published, release_digest
 FROM hub_1;
 
 ALTER TABLE gateways RENAME COLUMN health TO device;

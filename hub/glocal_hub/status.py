@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 
 from msgspec import Struct
 
-from glocal.models.scorer import MODEL_FORMAT
 from glocal.programs.database import Database, is_served
 from glocal_hub import history, lineups, sites
 from glocal_hub.attention import KINDS, Clock, Finding, Known, activity, findings
@@ -218,8 +217,8 @@ def _gateways(
 
     spoken = set()
     for name, contact_utc, outdated_utc, device, *row in db.stream(
-        """SELECT name, contact_utc, outdated_utc, device, refusal, refusal_utc, suspect, suspect_utc,
-        upload, upload_bytes, vectors, freeze_vectors FROM gateways"""
+        """SELECT name, contact_utc, outdated_utc, CAST(device AS BLOB), refusal, refusal_utc,
+        suspect, suspect_utc, upload, upload_bytes, vectors, freeze_vectors FROM gateways"""
     ):
         refusal, refusal_utc, suspect, suspect_utc, *upload = row
         known = Known(
@@ -293,7 +292,7 @@ def _sites(now: Standing, gateways: list[GatewayStatus]) -> list[SiteStatus]:
 
 def _advice(now: Standing, site_statuses: list[SiteStatus], models: list[ModelStatus]) -> Iterator[str]:
     for model in models:
-        if model.stage == "released" and (model.format or MODEL_FORMAT) < MODEL_FORMAT:
+        if model.stage == "released" and model.format == 1:
             remedy = "When the trial allows, `glocal-hub release` gives" if now.held else "Training will give"
             yield (
                 f"Model {model.version} was trained by release 0.1.0, and may cue through rest and everyday "

@@ -3,13 +3,15 @@
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any, Final, TypeAlias
+from typing import TYPE_CHECKING, Any, Final, TypeAlias
 
 import msgspec
 
 from glocal.errors import StateError
-from glocal.methods import Method
 from glocal.programs.database import Database
+
+if TYPE_CHECKING:  # NumPy would double the time that `status` and `enroll` take
+    from glocal.methods import Method
 
 FORMAT: Final = 2
 FILE: Final = "hub.db"
@@ -222,7 +224,7 @@ def make_training_due(db: Database) -> None:
     db.rows("UPDATE hub SET revision = revision + 1")
 
 
-def use_method(db: Database, method: Method) -> None:
+def use_method(db: Database, method: "Method") -> None:
     """Train by this method from now on. Uploads of other features wait, unused, to be replaced."""
     db.rows(
         """UPDATE hub SET method = ?, feature_set = ?, revision = revision + EXISTS (SELECT 1 FROM uploads)

@@ -63,7 +63,9 @@ def _candidate(fit: PoolFit, own: Mapping[str, Contribution]) -> Candidate:
         raise GlocalError(f"The new model was not released: {fit.fault}.")
     onnx, info = export_onnx(fit.model), fit.model.info
     check(onnx, list(own.values()))
-    return Candidate(info.version, info.feature_set, onnx, fit.contributors, fit.validation_auc, fit.borrowed)
+    return Candidate(
+        info.version, info.feature_set, info.format, onnx, fit.contributors, fit.validation_auc, fit.borrowed
+    )
 
 
 def check(onnx: bytes, contributions: Sequence[Contribution]) -> None:

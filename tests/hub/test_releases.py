@@ -10,18 +10,17 @@ from glocal.wire.messages import Health, Hello, Upload, encode
 from glocal.wire.signing import SIGNING_KEY, ensure_signing_key, verify
 from glocal.wire.vectors import pack_contribution
 from glocal_hub import history, intake, lineups, releases
-from glocal_hub.history import Candidate
 from glocal_hub.intake import Addressed
 from glocal_hub.releases import Outcome
 from glocal_hub.store import FLEET, use_method
 from glocal_hub.trainer import Schedule
 from glocal_hub.training import check, retrain
-from tests.protocol import contribution, holds_part_of, offline_hub, packed, stored_bytes
+from tests.protocol import contribution, holds_part_of, made_up, offline_hub, packed, stored_bytes
 
 
 def adopt(hub, number, suspects=None):
     """A made-up model, for what does not depend on its content."""
-    model = Candidate(f"{number:012x}", DEFAULT.feature_set, b"model %d" % number, ("P1",), None)
+    model = made_up(f"{number:012x}", ["P1"])
     releases.adopt(hub.db, hub.key, Outcome(1, 0.0, {FLEET: model}, suspects=suspects or {}))
     return model.version
 

@@ -1,24 +1,28 @@
 """`glocal-hub run` as a process, on real brokers, with real uplinks."""
 
 import json
+import shutil
 import signal
 import socket
+import sqlite3
 import subprocess
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import psutil
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from glocal.errors import LinkError, StateError
-from glocal.methods import PAPER
+from glocal.methods import DEFAULT, PAPER
 from glocal.models.runtime import read_onnx
 from glocal.wire import topics
 from glocal.wire.messages import Receipt, Signed, Upload, decode, digest, encode
 from glocal.wire.signing import sign, verify
+from glocal_edge.uplink.connection import Uplink
 from glocal_hub.enrolment.records import record_revocation
 from glocal_sim.processes import free_port, glocal_command, mosquitto, wait_until
 from tests.brokers import listening, needs_mosquitto
+from tests.fleets import Fleet
 from tests.hubs import glocal_hub, hub_process, next_model, retained, status_of, uplink
 from tests.liveness import is_alive
 from tests.protocol import MemoryState, holds_part_of, named, packed, stored_bytes
@@ -184,3 +188,41 @@ def test_a_hub_keeps_its_method_and_folder_and_answers_no_revoked_or_flooding_ga
     assert topics.down("revoked") not in answered
     assert 100 <= answered.count(topics.down("flood")) < 400
     assert "Traceback" not in hub.log.read_text()
+
+
+@needs_mosquitto
+def test_sites_keep_their_held_models_through_a_restore_and_a_flipped_bit(tmp_path):
+    """With the access rules that `init` writes, and a broker that forgets everything in between."""
+    fleet = Fleet.init(tmp_path / "hub")
+    bundles = {name: fleet.enroll(name, "--site", name * 2) for name in ("A", "B")}
+    bundles["new"] = fleet.enroll("new", "--site", "AA")
+    backup = shutil.copytree(fleet.state, tmp_path / "backup")
+    states = {"A": MemoryState(packed(1)), "B": MemoryState(packed(2)), "new": MemoryState()}
+
+    def settle(*names):
+        for name in names:
+            with Uplink(bundles[name].broker, name, bundles[name].hub_key, DEFAULT, states[name]) as link:
+                link.settle(60)
+        return [states[name].newest for name in names]
+
+    with fleet.broker(), hub_process(fleet.state) as hub:
+        settle("A", "B")
+        held = [site.model for site in hub.until(lambda now: not now.pending, "the sites' models").sites]
+        glocal_hub(hub, "hold")
+        assert settle("A", "B") == held
+        assert held[0] != held[1]
+
+    shutil.rmtree(fleet.state)
+    backup.rename(fleet.state)
+    states["A"].queued = packed(3)
+    with fleet.broker(), hub_process(fleet.state) as hub:
+        settle("A", "B")
+        assert hub.until(lambda now: now.sites[0].staged and not now.pending, "a staged model").held
+        assert settle("A", "B") == held
+        with closing(sqlite3.connect(fleet.state / "hub.db")) as db, db:
+            model = bytearray(states["A"].hub_model())
+            model[len(model) // 2] ^= 1
+            db.execute("UPDATE models SET onnx = ? WHERE version = ?", (model, held[0]))
+        assert settle("new", "A", "new") == [held[0]] * 3
+    assert states["new"].hub_model() == states["A"].hub_model()
+    assert "was damaged" in hub.log.read_text()
