@@ -104,11 +104,11 @@ class Service:
             self._reconnected.clear()
             self._sent = None  # the broker may have lost it
             self._connected_s = time.monotonic()
-        if time.monotonic() < self._connected_s + LISTEN_FIRST_S:
+        if self._connected_for_s() < LISTEN_FIRST_S:
             return
         now = standing(self._db)
         if now.number != self._sent:
-            if now.is_recalling or not self._link.connected:
+            if now.is_recalling:
                 return
             with self._db.transaction():
                 releases.mend(self._db, self._key)
@@ -128,8 +128,12 @@ class Service:
             update(self._db, broker_problem=problem)
         if problem:
             self._note_deafness()
-        elif now.deaf_utc and time.monotonic() - self._connected_s > min(RETURN_S, now.silent_after_s):
+        elif now.deaf_utc and self._connected_for_s() > min(RETURN_S, now.silent_after_s):
             update(self._db, deaf_utc=None)
+
+    def _connected_for_s(self) -> float:
+        is_steady = self._link.connected and not self._reconnected.is_set()
+        return time.monotonic() - self._connected_s if is_steady else 0.0
 
     def _note_deafness(self) -> None:
         if standing(self._db).deaf_utc is None:

@@ -139,7 +139,9 @@ def test_a_newer_folder_is_left_untouched(fleet):
 
 def test_another_user_may_not_write_files_that_the_broker_could_not_read(fleet, monkeypatch):
     monkeypatch.setattr(os, "geteuid", lambda: os.getuid() + 1)
-    assert "sudo -u" in fleet.hub("renew", status=5)
+    for command in (["renew"], ["enroll", "A", "--site", "North"], ["assign", "A", "--site", "North"]):
+        assert "sudo -u" in fleet.hub(*command, status=5)
+    assert not (fleet.state / "hub.db").exists()
 
 
 def test_revocations_at_the_same_time_all_reach_the_broker(fleet):

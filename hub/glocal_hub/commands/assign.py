@@ -7,7 +7,7 @@ import click
 from glocal.errors import InputError
 from glocal.wire.topics import check_name
 from glocal_hub import sites
-from glocal_hub.enrolment.records import enrolled_names, setup_path
+from glocal_hub.enrolment.records import enrolled_names, require_owner, setup_path
 from glocal_hub.options import state_option
 from glocal_hub.store import open_store, standing
 
@@ -26,7 +26,9 @@ def command(names: tuple[str, ...], state: Path, site: str | None, no_site: bool
     """
     if (site is None) != no_site:
         raise click.UsageError("Give either --site SITE or --no-site.")
-    with open_store(state, create=setup_path(state).exists()) as db, db.transaction():
+    if is_set_up := setup_path(state).exists():
+        require_owner(state)
+    with open_store(state, create=is_set_up) as db, db.transaction():
         site = None if site is None else sites.spelling(db, site)
         for name in map(check_name, names):
             if db.value("SELECT 1 FROM tombstones WHERE name = ?", name):

@@ -41,6 +41,7 @@ def command(
         expires = members.enroll(state, name, out, login)
     else:
         records.read_setup(state)
+        records.require_owner(state)
         # Neither happens unless both do.
         with open_store(state, create=True) as db, db.transaction():
             sites.assign(db, name, sites.spelling(db, site))

@@ -1,9 +1,11 @@
 """`glocal-hub hold`"""
 
+from contextlib import suppress
 from pathlib import Path
 
 import click
 
+from glocal.errors import LinkError
 from glocal.wire.signing import read_signing_key
 from glocal_hub import releases
 from glocal_hub.announcement import await_publication, describe
@@ -27,4 +29,6 @@ def command(state: Path) -> None:
         click.echo(
             f"Holding {describe(standing(db).released)}. New models are staged until 'glocal-hub release'."
         )
-        await_publication(db)
+        if not standing(db).broker_problem:
+            with suppress(LinkError):  # the hold stands, and the fleet hears of it later
+                await_publication(db)

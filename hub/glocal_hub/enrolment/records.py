@@ -120,16 +120,20 @@ def owner(state: Path) -> str:
     return setup_path(state).parent.owner()
 
 
+def require_owner(state: Path) -> None:
+    if setup_path(state).parent.stat().st_uid != os.geteuid():
+        raise StateError(
+            f"{state} belongs to {owner(state)}, whose hub and broker could not read what you write. "
+            f"Put 'sudo -u {owner(state)}' before this command."
+        )
+
+
 @contextmanager
 def changing(state: Path) -> Iterator[None]:
     """One change at a time, so that two revocations cannot overwrite each other's rules."""
+    require_owner(state)
     folder = os.open(state / "enrolment", os.O_RDONLY)
     try:
-        if os.fstat(folder).st_uid != os.geteuid():
-            raise StateError(
-                f"{state} belongs to {owner(state)}, whose hub and broker could not read what you write. "
-                f"Put 'sudo -u {owner(state)}' before this command."
-            )
         fcntl.flock(folder, fcntl.LOCK_EX)
         yield
     finally:
