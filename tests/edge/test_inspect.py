@@ -50,3 +50,38 @@ def test_bad_option_gives_one_line(tmp_path, flags):
     result = inspect(save(tmp_path / "a.csv", "t,x,y,z", plain), *flags)
     assert (result.exit_code, result.stdout, result.stderr.count("\n")) == (3, "", 1)
     assert flags[1] in result.stderr
+
+
+def with_rows(path, kept, rate_hz=100):
+    lines = save(path, "t,trunk_x,trunk_y,trunk_z", plain, rate_hz).read_text().splitlines(keepends=True)
+    path.write_text(lines[0] + "".join(np.array(lines[1:])[kept]))
+    return path
+
+
+def test_lost_samples_are_reported_though_none_makes_a_gap(tmp_path):
+    kept = np.random.default_rng(0).random(4000) > 0.14
+    path = with_rows(tmp_path / "a.csv", kept)
+    found = json.loads(inspect(path, "--json").stdout)
+    assert (found["rate_hz"], found["gaps"], found["rate_changes"]) == (100, 0, [])
+    assert found["lost_samples"] == np.count_nonzero(~kept)
+    assert f"({found['lost_share']:.1%}) are lost" in inspect(path).stdout
+
+
+@pytest.mark.parametrize(("steps", "rates_hz"), [((2, 4), (100, 50)), ((4, 1), (50, 200))])
+def test_rate_that_changes_part_way_is_reported(tmp_path, steps, rates_hz):
+    path = with_rows(tmp_path / "a.csv", np.r_[: 4100 : steps[0], 4100 : 8000 : steps[1]], rate_hz=200)
+    found = json.loads(inspect(path, "--json").stdout)
+    assert (found["rate_hz"], found["lost_samples"]) == (rates_hz[0], 0)
+    assert found["rate_changes"] == [{"time_s": pytest.approx(20.5, abs=2), "rate_hz": rates_hz[1]}]
+    assert f"{rates_hz[0]} Hz, {rates_hz[1]} Hz from about" in inspect(path).stdout
+
+
+def test_label_file_is_counted_against_the_recording(tmp_path):
+    (tmp_path / "labels.csv").write_text("start_s,end_s,label\n0,30,reviewed\n2,5,freeze\n20,21,freeze\n")
+    result = inspect(with_rows(tmp_path / "a.csv", slice(None)), "--labels", tmp_path / "labels.csv")
+    assert "30.0 s; frozen 4.0 s; episodes 2" in result.stdout
+
+
+def test_message_names_the_flag_and_not_the_keyword(tmp_path):
+    result = inspect(save(tmp_path / "a.csv", "x,y,z", lambda t, x, y, z: f"{x},{y},{z}"))
+    assert "Pass --rate." in result.stderr

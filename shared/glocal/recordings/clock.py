@@ -7,13 +7,14 @@ that over a coarse or late one, and any of them over a counter. With none, rows 
 import math
 import re
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
 from glocal.arrays import Floats
 from glocal.errors import InputError
 from glocal.recordings.columns import Columns
-from glocal.recordings.names import axis_of, words
+from glocal.recordings.names import axis_of, unit_named, words
 from glocal.recordings.options import option
 from glocal.recordings.pace import RATE_TOLERANCE, Pace, pace_of, sampling_rate, tidy
 from glocal.recordings.rows import ROW, Rows
@@ -92,10 +93,10 @@ def find_clock(rows: Rows, columns: Columns, given_hz: float | None) -> Clock:
         clock = Clock(tidy(table.rate_hz * per_row), ROW, table.rate_hz, wall_s=table.wall_s)
         return _agreeing(rows, clock, given_hz)
 
-    indices = [columns.time] if columns.time is not None else time_columns(table, first_axis)
-    tried = {at: _candidate(rows, at, columns.ticks_per_s) for at in indices}
-    named = columns.time is not None or any(_is_named_clock(table, at) for at in indices)
-    candidates = [each for each in tried.values() if each]
+    known = channel_time(table, first_axis) if columns.time is None else columns.time
+    indices, named = _clock_columns(table, first_axis) if known is None else ([known], True)
+    candidates = [each for at in indices if (each := _candidate(rows, at, columns.ticks_per_s))]
+    candidates = [each for each in candidates if named or (np.diff(each.head) > 0).all()]
     row_hz = given_hz or channel_rate(table, first_axis) or columns.rate_hz or _stated_rate(table)
 
     times = [each for each in candidates if not each.is_counter]
@@ -103,7 +104,7 @@ def find_clock(rows: Rows, columns: Columns, given_hz: float | None) -> Clock:
     usable = [(each, read) for each in times if (read := _read_time(each, known_hz, per_row, named))]
     if usable:
         best, clock = _best(rows, usable, row_hz)
-        if clock.arrival and row_hz and 0.6 < clock.rate_hz / row_hz < 1 - RATE_TOLERANCE:
+        if clock.burst_s and row_hz and 0.6 < clock.rate_hz / row_hz < 1 - RATE_TOLERANCE:
             # Lost bursts make the rate look lower than it is, and the clock still says where they were lost.
             clock = replace(clock, rate_hz=row_hz)
         if not (row_hz and _is_overruled(rows, best, clock, row_hz, given_hz, per_row)):
@@ -112,7 +113,7 @@ def find_clock(rows: Rows, columns: Columns, given_hz: float | None) -> Clock:
         _refuse_stuck_clock(rows, indices, row_hz)
 
     if row_hz is None:
-        raise InputError(f"{rows}{_doubt(table, candidates if named else [])}. Pass {option('rate')}.")
+        raise InputError(f"{rows}{_doubt(table, candidates)}. Pass {option('rate')}.")
     for each in candidates if named else ():
         if _counts_samples(table, each):
             clock = _clock(each, row_hz * per_row / each.pace.per_tick)
@@ -120,23 +121,17 @@ def find_clock(rows: Rows, columns: Columns, given_hz: float | None) -> Clock:
     return Clock(tidy(row_hz * per_row), ROW, row_hz)
 
 
-def time_columns(table: Table, first_axis: int) -> list[int]:
-    """The columns that may be the clock of the accelerometer at `first_axis`, the likeliest first."""
-    names = [" ".join(words(name)) for name in table.names]
-    found = [at for pattern in _TIME_NAMES for at, name in enumerate(names) if pattern.fullmatch(name)]
-    found += [
-        at for at, name in enumerate(table.names) if _UNIT_OF_TIME.search(f"{name} {table.unit_of(at)}")
+def channel_time(table: Table, index: int) -> int | None:
+    """The time column of the channel at `index`, in a table that gives each channel or sensor its own."""
+    followed = [
+        (at, {word for word in words(name) if "time" in word or word in _TICKS_PER_S})
+        for at, (name, following) in enumerate(pairwise(table.names))
+        if _is_time_name(name)
+        and not _is_time_name(following)
+        and (axis_of(following) or unit_named(following) or "(" in following)
     ]
-    found += [at for at, cell in enumerate(table.first_row) if is_time(cell)]
-    # A column of dates alone, or of a zone's name, is no clock.
-    found = [at for at in dict.fromkeys(found) if _may_be_read(table, at)]
-    own = [at for at in found if at < first_axis and at + 1 < table.width and at + 1 not in found]
-    if len(own) > 1 and _holds_signals(table, range(min(own), max(own))):
-        return [max(own)]
-    counters = [at for at, name in enumerate(names) if name and _COUNTER_NAME.fullmatch(name)]
-    found += [at for at in counters if NUMBER.fullmatch(table.first_row[at]) and at not in found]
-    others = [at for at in range(min(first_axis, 2, len(names))) if NUMBER.fullmatch(table.first_row[at])]
-    return found or others
+    alike = [at for at, kind in followed if kind == followed[0][1]]
+    return max((at for at in alike if at < index), default=None) if len(alike) > 1 else None
 
 
 def channel_rate(table: Table, index: int) -> float | None:
@@ -151,6 +146,27 @@ def time_field(table: Table, index: int) -> Field:
     return replace(field, parse=WrittenTimes(cell)) if is_time(cell) else field
 
 
+def _clock_columns(table: Table, first_axis: int) -> tuple[list[int], bool]:
+    """The columns that may be the clock, the likeliest first, and whether anything says that they are."""
+    names = [" ".join(words(name)) for name in table.names]
+    found = [at for pattern in _TIME_NAMES for at, name in enumerate(names) if pattern.fullmatch(name)]
+    found += [
+        at for at, name in enumerate(table.names) if _UNIT_OF_TIME.search(f"{name} {table.unit_of(at)}")
+    ]
+    found += [at for at, cell in enumerate(table.first_row) if is_time(cell)]
+    found += [at for at, name in enumerate(names) if name and _COUNTER_NAME.fullmatch(name)]
+    # A column of dates alone, or of a zone's name, is no clock.
+    if found := [at for at in dict.fromkeys(found) if _may_be_read(table, at)]:
+        return found, True
+    return [
+        at for at in range(min(first_axis, 2, len(names))) if NUMBER.fullmatch(table.first_row[at])
+    ], False
+
+
+def _is_time_name(name: str) -> bool:
+    return bool(_UNIT_OF_TIME.search(name) or _TIME_NAMES[-1].fullmatch(" ".join(words(name))))
+
+
 def _may_be_read(table: Table, index: int) -> bool:
     cell = table.first_row[index]
     if not cell:
@@ -158,16 +174,6 @@ def _may_be_read(table: Table, index: int) -> bool:
         head = Rows(table).head([Field(index, "a time", lambda text: 1.0 if text.strip() else math.nan)], 9)
         return not np.isnan(head).all()
     return bool(NUMBER.fullmatch(cell) or is_time(cell))
-
-
-def _holds_signals(table: Table, indices: range) -> bool:
-    return any(axis_of(table.names[at]) or re.search(r"[(\[]", table.names[at]) for at in indices[1:])
-
-
-def _is_named_clock(table: Table, index: int) -> bool:
-    name = " ".join(words(table.name_of(index)))
-    by_name = any(pattern.fullmatch(name) for pattern in (*_TIME_NAMES, _COUNTER_NAME))
-    return by_name or is_time(table.first_row[index]) or bool(_UNIT_OF_TIME.search(table.name_of(index)))
 
 
 def _candidate(rows: Rows, index: int, ticks_per_s: float | None) -> _Candidate | None:
@@ -252,7 +258,7 @@ def _clock(candidate: _Candidate, ticks_per_s: float) -> Clock:
         ticks_per_s,
         day=candidate.day,
         resolution_s=pace.resolution / ticks_per_s,
-        arrival=pace.arrival,
+        burst_s=pace.burst / ticks_per_s,
         local=local,
     )
 
@@ -290,7 +296,7 @@ def _is_overruled(
             f"{rows} states {row_hz:g} Hz, which its clock gives in no usual unit of time. "
             f"Pass {option('rate')} to say what the rate is."
         )
-    return bool(given_hz) and (contradicted or clock.arrival or not 1 < clock.rate_hz <= MAX_RATE_HZ)
+    return bool(given_hz) and (contradicted or clock.burst_s > 0 or not 1 < clock.rate_hz <= MAX_RATE_HZ)
 
 
 def _agreeing(rows: Rows, clock: Clock, given_hz: float | None, per_row: float = 1.0) -> Clock:
@@ -330,7 +336,7 @@ def _placed(
 
 def _first_s(candidate: _Candidate, clock: Clock) -> float:
     time_s = candidate.head / clock.ticks_per_s
-    return float((evenly_spaced(clock, time_s) if clock.arrival or clock.resolution_s else time_s)[0])
+    return float((evenly_spaced(clock, time_s) if clock.burst_s or clock.resolution_s else time_s)[0])
 
 
 def _date(table: Table, candidate: _Candidate, first_s: float | None) -> tuple[float, float | None] | None:

@@ -182,18 +182,24 @@ def _at(rows: Rows, indices: tuple[int, ...]) -> Accelerometer:
 
 def _named(rows: Rows, options: ReadOptions) -> list[Accelerometer]:
     """The accelerometers that the header names."""
-    table, ranked = rows.table, defaultdict(list)
+    table = rows.table
+    ranks: dict[Accelerometer, int] = {}
     for description, indices in _instruments(table).items():
         if (options.columns or "").casefold() in f"{rows.part} {table.names[indices[0]]}".casefold():
             found = _at(rows, indices)
-            ranked[_rank(" ".join([*words(rows.part), description]), found)].append(found)
-    if not max(ranked, default=0):
+            ranks[found] = _rank(" ".join([*words(rows.part), description]), found)
+    if not (best := max(ranks.values(), default=0)):
         raise (NoSuchColumnsError if options.columns else NotARecordingError)(
             f"{table} has no columns named as raw acceleration in x, y and z"
             f"{f' that match {options.columns!r}' if options.columns else ''}. "
             f"If it holds some, pass {option('columns', 'X,Y,Z')} from: {_listing(table)}."
         )
-    candidates = ranked[max(ranked)]
+    candidates = [found for found, rank in ranks.items() if rank == best]
+    # One sensor's columns may be named less fully than another's.
+    others = {found.sensor for found in ranks} - {found.sensor for found in candidates} - {None}
+    candidates += [
+        each for each, rank in ranks.items() if rank and each.sensor in others and holds_gravity(rows, each)
+    ]
     placed = [found for found in candidates if found.sensor]
     kept = [found for found in placed if serves(found.sensor, options.sensor)] or placed or candidates
     for found in candidates if placed else ():

@@ -23,13 +23,13 @@ class Pace:
     resolution: float = 0.0
     """If not 0, the ticks to which readings are rounded, which is too coarse for the samples."""
 
-    arrival: bool = False
-    """Readings come in bursts."""
+    burst: float = 0.0
+    """If not 0, readings come in bursts, this many ticks apart."""
 
     @property
     def doubt(self) -> int:
         """Orders clocks, the best first."""
-        return 2 if self.arrival or self.resolution else int(not self.steady)
+        return 2 if self.burst or self.resolution else int(not self.steady)
 
 
 def pace_of(readings: Floats, ticks_per_s: float | None, enough_rows: int) -> Pace | None:
@@ -41,8 +41,9 @@ def pace_of(readings: Floats, ticks_per_s: float | None, enough_rows: int) -> Pa
     tick = _rounded_to(readings, rises, ticks_per_s)
     if (long := _long_steps(steps)) is not None:
         # A clock in whole seconds steps by its tick. Arrival times step by many, and unevenly.
-        coarse = tick and np.mean(steps[long] < 1.5 * tick) >= 0.5
-        return Pace(_rate_between(readings, long + 1), resolution=tick if coarse else 0.0, arrival=not coarse)
+        if tick and np.mean(steps[long] < 1.5 * tick) >= 0.5:
+            return Pace(_rate_between(readings, long + 1, jitter=0.02), resolution=tick)
+        return Pace(_rate_between(readings, long, jitter=0.4), burst=float(np.median(steps[long])))
 
     readings, steps = readings[:enough_rows], steps[: enough_rows - 1]
     per_tick = sampling_rate(readings, MAX_GAP_S * (ticks_per_s or 0.0))
@@ -106,13 +107,15 @@ def _long_steps(steps: Floats) -> Ints | None:
     if np.mean(steps == 0) >= 0.98:
         return np.flatnonzero(steps > 0) if np.count_nonzero(steps > 0) >= 2 else None
     forward = steps[steps >= 0]
+    if forward.min() >= 0.4 * forward.mean():
+        return None
     # Gaps would swell a plain mean, so take the median of the means of several stretches.
     mean = np.median([part.mean() for part in np.array_split(forward, max(min(len(forward) // 100, 9), 1))])
     long = np.flatnonzero(steps > mean)
     return long if len(long) >= 3 and np.mean(forward < 0.4 * mean) >= 0.45 else None
 
 
-def _rate_between(readings: Floats, rows: Ints) -> float:
+def _rate_between(readings: Floats, rows: Ints, jitter: float) -> float:
     """From the rows at which the clock moves on. Jittery ones are compared further apart."""
     for apart in (1, 4, 16, 64):
         counts, spans = rows[apart:] - rows[:-apart], readings[rows[apart:]] - readings[rows[:-apart]]
@@ -121,7 +124,13 @@ def _rate_between(readings: Floats, rows: Ints) -> float:
         near = np.abs(rates - usual) <= RATE_TOLERANCE * usual
         if near.mean() >= 0.7 or len(rows) < 8 * apart:
             break
-    return float(counts[near].sum() / spans[near].sum())
+    # That rough rate tells losses from jitter, which then cancels over the rest.
+    counts, spans = np.diff(rows), np.diff(readings[rows])
+    whole = np.abs(spans * usual - counts) < jitter * np.median(counts) + 1
+    # A burst may be cut short by the gap or the end that follows it.
+    whole[:-1] &= whole[1:]
+    whole[-1] &= len(whole) < 8
+    return float(counts[whole].sum() / spans[whole].sum()) if whole.any() else float(usual)
 
 
 def _rate_if_only_rounded(

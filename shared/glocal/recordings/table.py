@@ -80,7 +80,7 @@ class Field:
         cells = cells.astype(str) if cells.dtype.kind == "O" else cells
         fresh = np.append(True, cells[1:] != cells[:-1])
         values: Floats = np.array([self.read(as_text(cell)) for cell in cells[fresh].tolist()])
-        return values[np.cumsum(fresh) - 1]
+        return values.take(np.cumsum(fresh) - 1)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -50,8 +50,8 @@ class Clock:
     resolution_s: float = 0.0
     """If not 0, readings are rounded down to this, and are too coarse to be the samples' times."""
 
-    arrival: bool = False
-    """Readings say when a burst of samples arrived, which is after they were taken."""
+    burst_s: float = 0.0
+    """If not 0, samples come in bursts this far apart, and readings say when they arrived."""
 
     local: bool = False
     """Readings are a time of day with no zone, so they may follow daylight saving."""
@@ -77,7 +77,7 @@ def timed_blocks(rows: Rows, clock: Clock, fields: list[Field]) -> Iterator[Floa
         return (_with_times(block, (block[-1] - clock.zero) / clock.ticks_per_s) for block in blocks)
     blocks = _with_neighbours(blocks, WILD_REACH, partial(_mark_wild, rows, clock.step))
     blocks = _in_seconds(rows, clock, blocks)
-    if clock.arrival or clock.resolution_s:
+    if clock.burst_s or clock.resolution_s:
         blocks = _with_neighbours(blocks, 2 * _reach(clock), partial(evenly_spaced, clock))
     return _never_slightly_back(blocks)
 
@@ -91,7 +91,7 @@ def is_wild(readings: Floats, step: float) -> Bools:
         wild = np.abs(readings - np.median(around, axis=1)) > limit
     if len(readings) > 2 * WILD_REACH:
         # At either end, a lone sample beyond a long gap is of no use even if its time is true.
-        wild[[0, -1]] |= steps[[0, -1]] > 10 * limit
+        wild[[0, -1]] |= (steps[[0, -1]] > 10 * limit) & ~wild[[1, -2]]
     return wild
 
 
@@ -117,9 +117,10 @@ def evenly_spaced(clock: Clock, time_s: Floats) -> Floats:
     for start, stop in pairwise([0, *restarts, len(time_s)]):
         counted_s = np.arange(stop - start) / clock.rate_hz
         lag_s: Floats = time_s[start:stop] - counted_s
-        if clock.arrival:
+        if clock.burst_s:
             # Delay only ever adds, so the sample that was least delayed tells the truth.
             lag_s = -_recent_maximum(-lag_s[::-1], _reach(clock))[::-1]
+            _doubt_late_bursts(lag_s, clock)
         else:
             _lag_partial_ticks(lag_s, time_s[start:stop], clock)
             lag_s = _recent_maximum(lag_s, _reach(clock))
@@ -128,7 +129,17 @@ def evenly_spaced(clock: Clock, time_s: Floats) -> Floats:
 
 
 def _reach(clock: Clock) -> int:
-    return round(clock.rate_hz * (LONGEST_STALL_S if clock.arrival else max(1.5 * clock.resolution_s, 0.5)))
+    return round(clock.rate_hz * (LONGEST_STALL_S if clock.burst_s else max(1.5 * clock.resolution_s, 0.5)))
+
+
+def _doubt_late_bursts(lag_s: Floats, clock: Clock) -> None:
+    """The last burst before a gap or the end has none after it to show that it was only late."""
+    rises = np.flatnonzero(np.diff(lag_s) > 1 / clock.rate_hz) + 1
+    for start, stop in pairwise([*rises, len(lag_s)]):
+        bursts = (stop - start) / clock.rate_hz / clock.burst_s
+        # A full one that is a whole interval late follows a lost one. A short one may have waited to fill.
+        if bursts < 1.5 and lag_s[start] - lag_s[start - 1] < max(0.9, 1.4 - bursts) * clock.burst_s:
+            lag_s[start:stop] = lag_s[start - 1]
 
 
 def _lag_partial_ticks(lag_s: Floats, time_s: Floats, clock: Clock) -> None:
@@ -153,7 +164,11 @@ def _recent_maximum(values: Floats, length: int) -> Floats:
 def _wrap(before: float, step: float, usual: float) -> float:
     """The period of a counter that has just wrapped, also once it is saved as seconds; else 0."""
     for period in (wrap * scale for scale in (1, 1e-3, 1e-6) for wrap in WRAPS):
-        if before < period and 0 < step + period <= min(200 * usual, period / 8) and period > 20 * usual:
+        if (
+            before < period
+            and 0 < step + period <= min(max(200 * usual, period / 256), period / 8)
+            and period > 20 * usual
+        ):
             return period
     return 0.0
 
@@ -162,7 +177,7 @@ def _calendar_jump_s(clock: Clock, before_s: float, step_s: float) -> float:
     undated = isinstance(clock.field.parse, WrittenTimes) and not (clock.field.parse.date or clock.day)
     midnight_s = DAY_S if undated and step_s < -DAY_S / 2 else 0
     step_s += midnight_s
-    slack_s = MAX_GAP_S + clock.resolution_s + clock.arrival
+    slack_s = MAX_GAP_S + clock.resolution_s + 1.5 * clock.burst_s
     if clock.local and -slack_s < step_s + HOUR_S < 60:
         return midnight_s + HOUR_S
     if clock.local and abs(step_s - HOUR_S) < slack_s:
@@ -177,7 +192,7 @@ def _with_neighbours(
     blocks: Iterator[Floats], reach: int, mend: Callable[[Floats], Floats]
 ) -> Iterator[Floats]:
     """Mend the times, which are the blocks' last row, so that each sees `reach` rows on both sides."""
-    done = np.empty(0)
+    done: Floats = np.empty(0)
     held = next(blocks, None)
     while held is not None:
         coming = next(blocks, None)

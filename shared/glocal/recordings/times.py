@@ -15,11 +15,11 @@ from glocal.arrays import Floats
 DAY_S = 86_400
 
 _DATE = r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ]\w{1,3}[-/. ]\d{2,4}|\d{8}"
-_OFFSET = r"(?P<sign>[+-])(?P<hours>\d\d?)(?::?(?P<minutes>\d\d))?"
+_HOURS = r"(?P<hours>\d\d?)(?::?(?P<minutes>\d\d))?"
 _WRITTEN = re.compile(
     rf"\s*(?:(?P<date>{_DATE})(?:,? +|[T_])(?P<dated>\d\d?[:.-]\d\d)[:.-]|(?P<undated>(?:\d{{1,4}}:)?\d\d?):)"
     r"(?P<seconds>\d\d(?:[.,:]\d+)?)\s*(?P<half>[AaPp][Mm])?"
-    rf"\s*(?P<zone>(?:Z|UTC|GMT)|(?:UTC|GMT)?{_OFFSET})?\s*(?:\[[\w/+-]+\]|[A-Z]{{2,4}}T)?\s*"
+    rf"\s*(?P<zone>(?:Z|UTC|GMT)|(?:UTC|GMT)?(?P<sign>[+-]){_HOURS})?\s*(?:\[[\w/+-]+\]|[A-Z]{{2,4}}T)?\s*"
 )
 _DATE_FORMS = ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%d %m %y", "%m %d %y", "%d %b %y", "%Y%m%d")
 
@@ -95,7 +95,7 @@ def undated_seconds(text: str) -> float:
 
 def stated_zone_s(notes: str) -> float | None:
     """Seconds ahead of UTC, from a note such as `Time Zone,GMT -04`."""
-    found = re.search(rf"Time ?Zone\W{{1,3}}?(?:GMT|UTC)? ?{_OFFSET}", notes)
+    found = re.search(rf"Time ?Zone\W{{1,3}}?(?:GMT|UTC)? ?(?P<sign>[+-]|(?=\d\d:)){_HOURS}", notes)
     return float(_offset_s(found)) if found else None
 
 

@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import TypeAlias
@@ -11,7 +11,7 @@ import numpy as np
 
 from glocal.arrays import Floats
 from glocal.errors import InputError
-from glocal.recordings.clock import channel_rate, find_clock, time_columns
+from glocal.recordings.clock import channel_rate, channel_time, find_clock
 from glocal.recordings.columns import (
     Accelerometer,
     Columns,
@@ -229,23 +229,23 @@ def _worn_at(found: list[_Found], sensor: str | None) -> list[_Found]:
 
 def _by_clock(rows: Rows, columns: Columns) -> list[_Found]:
     """Accelerometers part company if they have times or rates of their own, or are slower than the rows."""
-    table, everything = rows.table, _axis_fields(list(columns.accelerometers))
-    last_times = time_columns(table, table.width) if columns.time is None else []
-    groups: dict[object, tuple[Repeats | None, list[Accelerometer]]] = {}
-    heads = _moving_head(rows, everything).reshape(len(columns.accelerometers), 3, -1)
+    heads = _moving_head(rows, _axis_fields(columns.accelerometers)).reshape(
+        len(columns.accelerometers), 3, -1
+    )
+    found = []
+    sharing = defaultdict(list)
     for each, head in zip(columns.accelerometers, heads, strict=True):
-        own_hz = channel_rate(table, each.indices[0])
-        times = time_columns(table, each.indices[0]) if columns.time is None else []
-        slower = find_repeats(each.fields(), head)
-        padded = own_hz or times != last_times or times != (time_columns(table, 0) if times else [])
-        key = each if slower else (own_hz, tuple(times))
-        groups.setdefault(key, (slower, []))[1].append(each)
-        if padded and not slower:
-            groups[key] = Repeats(tuple(_axis_fields(groups[key][1]))), groups[key][1]
-    return [
-        (replace(rows, repeats=repeats), replace(columns, accelerometers=tuple(sharing)))
-        for repeats, sharing in groups.values()
-    ]
+        if repeats := find_repeats(each.fields(), head):
+            found.append((replace(rows, repeats=repeats), replace(columns, accelerometers=(each,))))
+        else:
+            sharing[
+                channel_rate(rows.table, each.indices[0]), channel_time(rows.table, each.indices[0])
+            ].append(each)
+    for own_clock, group in sharing.items():
+        # Channels with clocks of their own end in different rows, and the shorter ones are padded.
+        padding = None if own_clock == (None, None) else Repeats(tuple(_axis_fields(group)))
+        found.append((replace(rows, repeats=padding), replace(columns, accelerometers=tuple(group))))
+    return found
 
 
 def _moving_head(rows: Rows, fields: list[Field]) -> Floats:
@@ -258,7 +258,7 @@ def _moving_head(rows: Rows, fields: list[Field]) -> Floats:
 def _track(rows: Rows, columns: Columns, options: ReadOptions, one_of_several: bool) -> Track:
     clock = find_clock(rows, columns, options.rate_hz)
     stated = [unit_named(options.unit) if options.unit else each.unit for each in columns.accelerometers]
-    with closing(rows.blocks(_axis_fields(list(columns.accelerometers)))) as blocks:
+    with closing(rows.blocks(_axis_fields(columns.accelerometers))) as blocks:
         units, unit_objection = settle_units(blocks, stated, clock.rate_hz)
     accelerometers = tuple(
         replace(each, unit=unit) for each, unit in zip(columns.accelerometers, units, strict=True)
@@ -269,7 +269,7 @@ def _track(rows: Rows, columns: Columns, options: ReadOptions, one_of_several: b
     return Track(rows, name, columns.format, clock, accelerometers, columns.labels, objections)
 
 
-def _axis_fields(accelerometers: list[Accelerometer]) -> list[Field]:
+def _axis_fields(accelerometers: Iterable[Accelerometer]) -> list[Field]:
     return [field for each in accelerometers for field in each.fields()]
 
 

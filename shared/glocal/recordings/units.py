@@ -33,7 +33,7 @@ def settle_units(
     """
     enough = WINDOWS_TO_CONFIRM if all(stated) else WINDOWS_TO_INFER
     levels: list[Levels] = []
-    whole = True
+    whole = not any(stated)
     for block in blocks:
         whole = whole and not np.nan_to_num(block % 1).any()
         new = [gravity_levels(axes.T, rate_hz) for axes in block.reshape(len(stated), 3, -1)]
@@ -48,11 +48,7 @@ def settle_units(
         None if unit and each.clipped.mean() > 0.5 else unit for unit, each in zip(seen, levels, strict=True)
     ]
     seen = sound if any(sound) else seen
-    if (
-        whole
-        and not any(stated)
-        and all(unit != "mg" or _is_counts(each) for unit, each in zip(seen, levels, strict=True))
-    ):
+    if whole and all(unit != "mg" or _is_counts(each) for unit, each in zip(seen, levels, strict=True)):
         seen = [None if unit == "mg" else unit for unit in seen]
     usual = next(filter(None, seen), None)
     units = [said or unit or usual for said, unit in zip(stated, seen, strict=True)]

@@ -1,3 +1,6 @@
+import re
+from datetime import datetime, timedelta
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,7 +8,9 @@ from hypothesis import strategies as st
 
 from glocal.errors import InputError
 from glocal.recordings.pace import sampling_rate
-from tests.exports import daphnet_text, plain, read, save
+from glocal.recordings.summary import RateChange, summarise
+from glocal.recordings.times import WrittenTimes
+from tests.exports import daphnet_text, plain, read, save, walk
 
 
 @given(st.floats(38, 400), st.floats(0, 0.2), st.integers(0, 1000))
@@ -76,3 +81,178 @@ def test_time_since_boot_is_not_taken_for_unix_time(tmp_path, ticks_per_s):
     path = save(tmp_path / "a.csv", "t,x,y,z", lambda t, *a: plain(round((1500 + t) * ticks_per_s), *a))
     recording, samples = read(path, sensor="trunk")
     assert (recording.rate_hz, recording.start_utc, samples.time_s[0]) == (100, None, 1500)
+
+
+def stamped(path, times, header="time,x,y,z", rate_hz=100, kept=slice(None)):
+    """The walk, with `times(t)` as the cells before its axes."""
+    time_s, accel_g = walk(rate_hz, 20)
+    rows = zip(time_s[kept].tolist(), accel_g[kept].tolist(), strict=True)
+    path.write_text(header + "\n" + "".join(f"{times(t)},{x},{y},{z}\n" for t, (x, y, z) in rows))
+    return path
+
+
+def times_of(path, **options):
+    return read(path, sensor="trunk", **options)[1].time_s
+
+
+def dated(t, start="2024-01-02 10:00:00", form="%Y-%m-%d %H:%M:%S.%f"):
+    return (datetime.fromisoformat(start) + timedelta(seconds=t)).strftime(form)
+
+
+def test_packet_numbers_that_skip_are_no_clock_and_the_users_rate_wins(tmp_path):
+    path = stamped(tmp_path / "a.csv", lambda t: int(t * 160 + 0.01), "Packet number,x,y,z")
+    with pytest.raises(InputError, match="skips numbers unevenly"):
+        times_of(path)
+    np.testing.assert_allclose(times_of(path, rate_hz=100), np.arange(2000) / 100)
+
+
+def test_counter_with_lost_packets_keeps_their_time(tmp_path):
+    kept = np.random.default_rng(0).random(2000) > 0.1
+    path = stamped(
+        tmp_path / "a.csv", lambda t: round(t * 100), "Rate: 100 Hz\nPacketCounter,x,y,z", kept=kept
+    )
+    np.testing.assert_allclose(times_of(path), np.flatnonzero(kept) / 100)
+
+
+@pytest.mark.parametrize(
+    ("header", "ticks_per_s"),
+    [
+        ("SampleTimeFine", 10_000),
+        ("SampleTimeFine", 1_000_000),
+        ("Sample rate: 400 Hz\ntime", 10_000),
+        ("Sample rate: 400 Hz\ntime", 32_768),
+    ],
+)
+def test_unusual_ticks_are_known_by_name_or_from_the_stated_rate(tmp_path, header, ticks_per_s):
+    path = stamped(tmp_path / "a.csv", lambda t: round((t + 5) * ticks_per_s), f"{header},x,y,z", 400)
+    np.testing.assert_allclose(times_of(path), 5 + np.arange(8000) / 400, atol=1e-4)
+
+
+def test_guessed_unit_does_not_win_over_a_stated_rate(tmp_path):
+    path = stamped(tmp_path / "a.csv", lambda t: round(t * 1700), "Sample rate: 100 Hz\ntime,x,y,z")
+    with pytest.raises(InputError, match="states 100 Hz"):
+        times_of(path)
+    np.testing.assert_allclose(times_of(path, rate_hz=100), np.arange(2000) / 100)
+
+
+def test_two_sound_clocks_that_disagree_are_refused_until_the_rate_is_given(tmp_path):
+    path = stamped(tmp_path / "a.csv", lambda t: f"{2 * t},{1000 * t}", "video time (s),time (ms),x,y,z")
+    with pytest.raises(InputError, match=r"50 Hz, and 'time .ms.' 100 Hz"):
+        times_of(path)
+    assert times_of(path, rate_hz=100)[-1] == pytest.approx(19.99)
+
+
+def test_times_of_a_download_give_way_to_the_users_rate(tmp_path):
+    path = stamped(tmp_path / "a.csv", lambda t: f"{int(t * 5) * 0.013:.3f}", "time (s),x,y,z")
+    np.testing.assert_allclose(times_of(path, rate_hz=100), np.arange(2000) / 100)
+
+
+def test_stall_is_no_gap_but_a_lost_burst_is(tmp_path):
+    def arrival_s(t):
+        due_s = (int(t * 4 + 1e-6) + 1) / 4 - 0.01
+        return f"{100 + (8.5 if 6 < due_s < 8.5 else due_s):.3f}"
+
+    kept = np.r_[:1500, 1525:2000]
+    time_s = times_of(stamped(tmp_path / "a.csv", arrival_s, "time (s),x,y,z", kept=kept))
+    np.testing.assert_allclose(time_s, 100 + kept / 100, atol=0.002)
+
+
+@pytest.mark.parametrize("rate_hz", [98, 102])
+def test_coarse_clock_holds_a_device_that_is_off_its_rate_to_the_time(tmp_path, rate_hz):
+    path = stamped(tmp_path / "a.csv", lambda t: int(t), "time (s),x,y,z", rate_hz)
+    np.testing.assert_allclose(times_of(path, rate_hz=100), np.arange(20 * rate_hz) / rate_hz, atol=0.011)
+
+
+def test_rounding_is_told_from_losses(tmp_path):
+    rounded = summarise(
+        read(stamped(tmp_path / "a.csv", lambda t: f"{t:.2f}", rate_hz=80), sensor="trunk")[0]
+    )
+    assert (rounded.rate_hz, rounded.lost_samples) == (80, 0)
+    for kept in (np.arange(2000) % 7 != 3, np.random.default_rng(1).random(2000) > 0.2):
+        kept[[0, -1]] = True
+        lossy = summarise(
+            read(stamped(tmp_path / "a.csv", lambda t: f"{t:.2f}", kept=kept), sensor="trunk")[0]
+        )
+        assert (lossy.rate_hz, lossy.lost_samples) == (100, np.count_nonzero(~kept))
+
+
+@pytest.mark.parametrize(
+    "form",
+    ["%d/%m/%Y %H:%M:%S.%f", "%m/%d/%Y %I:%M:%S.%f %p", "%d-%b-%Y %H:%M:%S.%f", "%d.%m.%Y,%H:%M:%S.%f"],
+)
+def test_gap_of_days_has_its_length_however_the_date_is_written(tmp_path, form):
+    header = "date," * ("," in form) + "time,x,y,z"
+    path = stamped(tmp_path / "a.csv", lambda t: dated(t + 200_000 * (t >= 10), form=form), header)
+    assert times_of(path)[-1] == pytest.approx(200_019.99)
+
+
+@pytest.mark.parametrize(
+    ("start", "jump_s", "gap_s"),
+    [
+        ("2024-10-27 02:59:50", -3600, 0),
+        ("2024-03-31 01:59:50", 3600, 0),
+        ("2024-06-01 14:23:11", 3600, 0),
+        ("2024-06-01 13:59:50", 3600, 3600),
+        ("2024-03-31 01:59:50", 3000, 3000),
+    ],
+    ids=["autumn", "spring", "a new zone", "an hour off by the timetable", "a gap"],
+)
+def test_change_of_the_hour_is_told_from_a_gap(tmp_path, start, jump_s, gap_s):
+    path = stamped(tmp_path / "a.csv", lambda t: dated(t + jump_s * (t >= 10), start))
+    assert times_of(path)[-1] == pytest.approx(19.99 + gap_s)
+
+
+def test_offset_that_changes_with_the_hour_needs_no_guess(tmp_path):
+    def cell(t):
+        return dated(t - 3600 * (t >= 10), "2023-10-29 01:59:50") + f"+0{int(t < 10)}00 [Europe/London]"
+
+    np.testing.assert_allclose(times_of(stamped(tmp_path / "a.csv", cell)), np.arange(2000) / 100, atol=1e-6)
+
+
+def test_restart_of_a_counter_is_not_taken_for_a_wrap(tmp_path):
+    path = stamped(
+        tmp_path / "a.csv", lambda t: round(100 * t) + (60_000 if t < 10 else -1000), "counter,x,y,z"
+    )
+    assert np.diff(times_of(path, rate_hz=100)).min() < -600
+
+
+@pytest.mark.parametrize("wild", [range(1), range(700, 701), range(900, 905), range(1999, 2000)])
+@pytest.mark.parametrize("cell", ["1e15", "-3000", "1970-01-01 00:00:00.0"])
+def test_wild_time_cells_cost_only_their_rows(tmp_path, caplog, wild, cell):
+    sound = dated if ":" in cell else str
+    time_s = times_of(stamped(tmp_path / "a.csv", lambda t: cell if round(t * 100) in wild else sound(t)))
+    expected_s = np.delete(np.arange(2000), wild) / 100
+    np.testing.assert_allclose(time_s - time_s[0], expected_s - expected_s[0], atol=1e-6)
+    assert len(caplog.records) == 1
+
+
+def test_long_run_of_wild_times_is_refused(tmp_path):
+    with pytest.raises(InputError, match=r"4e.15 in column time is no time"):
+        times_of(stamped(tmp_path / "a.csv", lambda t: 4e15 if 12 < t < 13 else t))
+
+
+def test_jitter_that_steps_back_does_not_restart_the_detector(tmp_path):
+    path = stamped(tmp_path / "a.csv", lambda t: t - 0.025 * (round(t * 100) % 50 == 9))
+    assert np.diff(times_of(path)).min() == 0
+
+
+def test_stretch_that_is_too_slow_is_reported_and_counts_as_missing(tmp_path):
+    recording, samples = read(stamped(tmp_path / "a.csv", str, kept=np.r_[:700, 700:2000:4]), sensor="trunk")
+    missing = np.isnan(samples.accel_g).any(axis=(1, 2))
+    assert (missing[:700].mean(), missing[700:].mean()) == (0, pytest.approx(1, abs=0.1))
+    assert summarise(recording).rate_changes == [RateChange(pytest.approx(7, abs=1), 25)]
+
+
+@given(
+    st.sampled_from(["%Y-%m-%dT%H:%M:%S.%fZ", "%m/%d/%Y %I:%M:%S.%f %p", "%H:%M:%S,%f", "%M:%S.%f"]),
+    st.lists(st.integers(0, 10**8) | st.integers(35_990_000, 36_010_000), min_size=1),
+    st.booleans(),
+)
+def test_block_of_written_times_is_read_as_each_cell_is(form, times_ms, trimmed):
+    cells = [dated(ms / 1000, "2024-01-09 00:00:00", form) for ms in sorted(times_ms)]
+    if trimmed:
+        cells = [re.sub(r"(^|[/ ])0(?=\d)|[.,]?0{3,6}\b", r"\1", cell) for cell in cells]
+    written = WrittenTimes(cells[0])
+    np.testing.assert_allclose(
+        written.many(np.array(cells, "S")), list(map(written, cells)), rtol=0, atol=1e-6
+    )

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from glocal.errors import InputError
+from glocal.recordings.names import sensor_of
 from glocal.signals.samples import FREEZE, NO_FREEZE, UNKNOWN
 from tests.exports import G, plain, read, save, walk
 
@@ -63,6 +64,18 @@ EXPORTS = {
     "text beside the numbers": ("who,time,x,y,z,task", lambda *row: f'P1,{plain(*row)},"walk, turn"'),
     "no header, counted rows": ("", lambda t, *a: f"{round(t * 100)},{plain(t, *a)}"),
     "no header, aligned": ("", lambda *row: "".join(f"{cell:10.4f}" for cell in row)),
+    "Xsens with single blanks": (
+        "// Update Rate: 100.0Hz\nPacketCounter SampleTimeFine Year Month Acc_X Acc_Y Acc_Z",
+        lambda t, *a: f"{round(t * 100):05}    {si(*a, separator=' ')}",
+    ),
+    "German": (
+        "Zeit;Beschleunigung x;Beschleunigung y;Beschleunigung z",
+        lambda t, *a: f"{t};{si(*a, separator=';')}",
+    ),
+    "only one instrument with gravity": (
+        "time,ax,ay,az,gFx,gFy,gFz,",
+        lambda t, x, y, z: f"{t},{si(np.sin(9 * t), np.cos(7 * t), np.sin(8 * t))},{x},{y},{z},",
+    ),
     "a rate and no clock": ("Sampling rate (Hz): 100\nx,y,z", lambda t, x, y, z: f"{x},{y},{z}"),
 }
 
@@ -215,3 +228,77 @@ def test_date_is_given_only_where_the_zone_is_known(tmp_path):
     assert start_utc("", dated("+01:00")) == midnight_utc - 10 - 3600
     assert start_utc("Time Zone,GMT -04", dated("")) == midnight_utc - 10 + 4 * 3600
     assert start_utc("", dated("")) is None
+
+
+@pytest.mark.parametrize(
+    ("name", "sensor"),
+    [
+        *[
+            (name, "left_ankle")
+            for name in ("left_ankle_x_g", "ankleL_acc_x", "LShankAccX", "Left lower leg X")
+        ],
+        *[
+            (name, "right_ankle")
+            for name in ("imu_ankle_r_ax", "Right Ankle", "ANKLE_RT_X", "R_LatShank_Acc_X")
+        ],
+        *[(name, "trunk") for name in ("LowerBack_Acc_X", "Lumbar", "waist_right_x")],
+        ("Sternum x", "chest"),
+        ("wrist_acc_x", "wrist"),
+        *[(name, None) for name in ("feedback_x", "acc_x", "left_x")],
+    ],
+)
+def test_name_gives_the_place_and_side(name, sensor):
+    assert sensor_of(name) == sensor
+
+
+def with_sensors(path, *names):
+    header = "time," + ",".join(name.format(axis) for name in names for axis in "xyz")
+    return save(path, header, lambda t, x, y, z: f"{t}" + f",{x},{y},{z}" * len(names), seconds=5)
+
+
+@pytest.mark.parametrize(
+    ("sensor", "expected"),
+    [
+        (None, ("left_ankle", "right_ankle", "wrist")),
+        ("ankle", ("left_ankle", "right_ankle")),
+        ("Right Ankle", ("right_ankle",)),
+        ("left_wrist", ("left_wrist",)),
+    ],
+)
+def test_sensor_option_chooses_a_place_or_a_side_or_gives_the_side(tmp_path, sensor, expected):
+    path = with_sensors(tmp_path / "a.csv", "wrist_{}", "ankleR_acc_{}", "left_ankle_{}_g")
+    recording, samples = read(path, sensor=sensor)
+    assert recording.sensors == samples.sensors == expected
+
+
+def test_sensors_past_eight_are_named_as_left_out(tmp_path, caplog):
+    limbs = [f"{side}_{place}_{{}}" for place in ("wrist", "ankle", "foot", "thigh") for side in "LR"]
+    assert len(read(with_sensors(tmp_path / "a.csv", *limbs, "back_{}"))[0].sensors) == 8
+    assert "left out right_wrist" in caplog.text
+
+
+def test_apdm_csv_has_its_places_in_the_first_row(tmp_path):
+    header = (
+        "Format=7,1001,,,Lumbar,,,1002,,,Right Ankle,,\n"
+        f"Time{',Accelerometer,,,Gyroscope,,' * 2}\n{',X,Y,Z' * 4}"
+    )
+
+    def row(t, x, y, z):
+        return f"{UNIX_S * 10**6 + round(t * 1e6)},{si(x, y, z)},1,2,3,{si(z, y, x)},1,2,3"
+
+    samples = read(save(tmp_path / "a.csv", header, row))[1]
+    assert samples.sensors == ("right_ankle", "trunk")
+    np.testing.assert_allclose(samples.accel_g, np.stack([walk()[1][:, ::-1], walk()[1]], axis=1), atol=1e-6)
+
+
+def test_title_that_mentions_a_place_does_not_name_the_sensor(tmp_path):
+    path = save(tmp_path / "a.csv", "Walk back and forth,,,\ntime,x,y,z", plain)
+    assert read(path, sensor="ankle")[0].sensors == ("ankle",)
+
+
+@pytest.mark.parametrize("before", [lambda t: 1, lambda t: 0.1 * np.sin(31 * t)], ids=["a code", "a signal"])
+def test_no_header_and_a_column_before_the_axes_is_not_guessed(tmp_path, before):
+    path = save(tmp_path / "a.csv", "", lambda t, x, y, z: f"{t},{before(t):.3f},{x},{y},{z}")
+    with pytest.raises(InputError, match="more than one set") as error:
+        read(path, sensor="trunk")
+    assert "2,3,4" not in str(error.value)

@@ -1,3 +1,4 @@
+import gzip
 import re
 import tracemalloc
 from contextlib import suppress
@@ -58,6 +59,25 @@ def test_saving_it_another_way_changes_nothing(tmp_path, own_text, way):
     expected, found = read_text(tmp_path, own_text), read_text(tmp_path, RESAVED[way](own_text))
     for name, column in vars(expected).items():
         np.testing.assert_array_equal(getattr(found, name), column)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_unicode_text_from_a_spreadsheet_is_read(tmp_path, own_text, encoding):
+    (tmp_path / "wide.txt").write_text("\ufeff" + own_text.replace(",", "\t"), encoding)
+    np.testing.assert_array_equal(
+        read(tmp_path / "wide.txt")[1].accel_g, read_text(tmp_path, own_text).accel_g
+    )
+
+
+@pytest.mark.parametrize("rows_before", [0, 1000])
+@pytest.mark.parametrize("blank", ["\n", ",,,,,,,,,,\n"])
+def test_endless_blank_lines_are_refused_without_reading_them_all(tmp_path, own_text, rows_before, blank):
+    start = gzip.compress("".join(own_text.splitlines(keepends=True)[:rows_before]).encode())
+    megabyte = gzip.compress(blank.encode() * ((1 << 20) // len(blank)))
+    # A reader that went on to the end would complain of the damage there instead.
+    (tmp_path / "a.csv.gz").write_bytes(start + megabyte * 40 + b"damage")
+    with pytest.raises(InputError, match=r"blank lines|is empty|not a recording"):
+        read(tmp_path / "a.csv.gz")
 
 
 def test_empty_cells_are_missing_and_unknown_from_the_first_row(tmp_path):

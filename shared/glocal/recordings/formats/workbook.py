@@ -59,7 +59,7 @@ def _sheets(source: Source) -> Iterator[tuple[str, Iterator[list[str]]]]:
         raw.seek(0)
         book = calamine.CalamineWorkbook.from_filelike(raw)
         for name in book.sheet_names:
-            rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
             yield name, (list(map(_text, row)) for row in rows)
 
 

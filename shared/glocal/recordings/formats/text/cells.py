@@ -10,7 +10,7 @@ import logging
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import TextIO
 
 import numpy as np
@@ -45,6 +45,13 @@ class TextTable(Table):
     """For rows at which a block has begun, the stream's position and the line's number."""
 
     def blocks(self, fields: Sequence[Field], start: int = 0) -> Blocks:
+        head = {} if start or any(field.parse is not number for field in fields) else _first_block(self)
+        if all(field.index in head and field.allows(head[field.index]).all() for field in fields):
+            yield np.array([head[field.index] for field in fields])
+            start = len(head[fields[0].index])
+        yield from self._blocks_from(fields, start)
+
+    def _blocks_from(self, fields: Sequence[Field], start: int) -> Blocks:
         row = max((row for row in self.bookmarks if row <= start), default=0) if start else 0
         with self.source.open() as stream:
             if row:
@@ -52,7 +59,7 @@ class TextTable(Table):
             for _ in range(0 if row else self.skip_lines):
                 stream.readline()
             line = self.bookmarks[row][1] if row else self.skip_lines + 1
-            size, earlier, blank_chars = FIRST_BLOCK_CHARS, "", 0
+            size, earlier, blank_chars = FIRST_BLOCK_CHARS * (4 if row else 1), "", 0
             while block := read_lines(self.source, stream, size):
                 text = block if block.endswith("\n") else self._with_last_line(fields, earlier, block)
                 columns, lines = self._read(fields, text, line)
@@ -147,6 +154,7 @@ class TextTable(Table):
     def _with_last_line(self, fields: Sequence[Field], earlier: str, block: str) -> str:
         """A file that lacks its last line end may be whole, or cut in the middle of its last number."""
         *before, last = split((earlier + block).split("\n")[-50:], self.separator)
+        before = before or [list(self.first_row)]
         at_risk = any(
             field.index == len(last) - 1 and field.parse is number and not field.codes for field in fields
         )
@@ -162,6 +170,24 @@ class TextTable(Table):
             )
         _warn_of_last_line(self.source)
         return block[: block.rfind("\n") + 1]
+
+
+@lru_cache(maxsize=1)
+def _first_block(table: TextTable) -> dict[int, Floats]:
+    """Its columns of numbers, which opening a file asks for several times; none if it needs care."""
+    fields = [
+        Field(at, "", limit=np.inf) for at, cell in enumerate(table.first_row) if NUMBER.fullmatch(cell)
+    ]
+    with table.source.open() as stream:
+        for _ in range(table.skip_lines):
+            stream.readline()
+        text = read_lines(table.source, stream, FIRST_BLOCK_CHARS)
+        is_whole = fields and text.endswith("\n") and text.strip()
+        columns = table._read_quickly(fields, text) if is_whole else None
+        if columns is None:
+            return {}
+        table.bookmarks[columns.shape[1]] = stream.tell(), table.skip_lines + 1 + columns.shape[1]
+    return {field.index: column for field, column in zip(fields, columns, strict=True)}
 
 
 def read_lines(source: Source, stream: TextIO, size: int) -> str:

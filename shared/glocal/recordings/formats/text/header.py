@@ -1,6 +1,7 @@
 """The names and units of a table's columns, from the rows just above its numbers."""
 
 import re
+from collections.abc import Iterator
 from itertools import accumulate, pairwise
 
 from glocal.recordings.names import axis_of, sensor_named
@@ -25,8 +26,8 @@ def read_header(rows: list[list[str]]) -> tuple[tuple[str, ...], tuple[str, ...]
             names = _under(_by_sensor(padded[at], names), names)
         elif (repeated and at >= position - 2) or _names_places(rows[at], names):
             # Merged cells are saved as blanks.
-            titles: list[str] = list(accumulate(padded[at], lambda left, cell: cell or left))
-            names = _under(titles, names)
+            titles: Iterator[str] = accumulate(padded[at], lambda left, cell: cell or left)
+            names = _under(list(titles), names)
     units = (" ".join(row[at] for row in padded[position + 1 :]) for at in range(len(names)))
     return tuple(names), tuple(units)
 

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from itertools import islice
 
 from glocal.errors import InputError
 from glocal.recordings.formats.text.cells import BLANKS, FIRST_BLOCK_CHARS, TextTable, read_lines, split
@@ -77,14 +78,14 @@ def _names_axes(line: str) -> bool:
 
 def _shape(source: Source, lines: list[str], header: int) -> tuple[str, int]:
     """The separator and the number of columns, judged low in the head, where the notes have ended."""
-    sample = [line for line in lines if line.strip(" \t,;")][-SAMPLED_ROWS:]
+    sample = list(islice((line for line in reversed(lines) if line.strip(" \t,;")), SAMPLED_ROWS))
     for separator in SEPARATORS:
         rows = [[cell.strip() for cell in cells] for cells in split(sample, separator)]
         widths = Counter(len(row) for row in rows if len(row) >= 3 and _is_data(row))
         if widths and 2 * widths.total() >= len(rows) - 4:
             width = widths.most_common(1)[0][0]
             # Where single blanks part the cells, a run of them is some empty cells.
-            single = len(sample[-1].split(" "))
+            single = len(sample[0].split(" "))
             if separator == BLANKS and header >= 0 and width < single == len(lines[header].split(" ")):
                 return (" ", single) if "  " not in lines[header] else (separator, width)
             return separator, width
