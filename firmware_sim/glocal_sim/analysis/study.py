@@ -135,8 +135,12 @@ def eaf_names(recordings: Sequence[Recording]) -> list[str]:
     uses = Counter(stem.casefold() for stem in stems)
     names: dict[str, str] = {}
     for recording, stem in zip(recordings, stems, strict=True):
-        parts = [recording.patient, recording.visit, recording.condition] * (uses[stem.casefold()] > 1)
-        base = _UNSAFE.sub("_", "_".join(dict.fromkeys(filter(None, [*parts, stem])))[-_LONGEST_NAME:])
+        parts = [stem]
+        if uses[stem.casefold()] > 1:
+            session = [recording.visit, recording.condition]
+            apart = session if any(session) else [Path(recording.file).parent.name]
+            parts = [part for part in (recording.patient, *apart) if part and f"{part}_" not in stem] + parts
+        base = _UNSAFE.sub("_", "_".join(parts)[-_LONGEST_NAME:])
         numbered = (f"{base}_{number}.eaf" if number > 1 else f"{base}.eaf" for number in count(1))
         name = next(name for name in numbered if name.casefold() not in names)
         names[name.casefold()] = name

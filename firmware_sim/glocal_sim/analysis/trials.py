@@ -66,7 +66,11 @@ def analyse_trial(recording: Recording, model: Scorer, eaf: Path, *, draw: bool)
         return Failure(recording.file, f"{recording.file} could not be read: {error!r}.", recording)
 
     scores, findings = analysis.scores, analysis.findings
-    notes = [f"the model does not score the {sensor}" for sensor in analysis.unscored_sensors]
+    known = ", ".join(model.info.sensors)
+    notes = [
+        f"the {sensor} is not scored, as the model knows only the {known}"
+        for sensor in analysis.unscored_sensors
+    ]
     if not findings.scored_s and len(notes) < len(recording.sensors):
         notes.append("no sensor that the model scores was worn and working for 4 s")
     episodes = findings.episodes

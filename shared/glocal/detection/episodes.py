@@ -84,7 +84,7 @@ def find_episodes(time_s: Floats, window_score: Floats) -> Findings:
         episodes.append(_stretches(own_s, rows, right))
         rows = _bridged(runs(right < 1 - _DOUBTFUL), _FINDING_S / 2)
         doubts.append(_stretches(own_s, rows, right))
-        scored.append(_spans(time_s, np.array([[start, stop]])))
+        scored.append(_spans(own_s, np.array([[0, stop - start]])))
     ranked = Stretches.concatenate(doubts)
     ranked = ranked[np.argsort(-review_yield(ranked), kind="stable")]
     return Findings(Stretches.concatenate(episodes), ranked, np.concatenate(scored), frozen)
@@ -119,8 +119,9 @@ def _smoothed(score: Floats) -> Floats:
 
 
 def _spans(time_s: Floats, rows: Ints) -> Spans:
-    """Each window stands for the hop that ends with its newest sample."""
-    return np.column_stack([time_s[rows[:, 0]] - HOP_S, time_s[rows[:, 1] - 1]])
+    """Edges lie halfway between windows, but none is later than the newest sample."""
+    edges_s = np.concatenate([time_s[:1] - HOP_S, time_s[:-1] + HOP_S / 2, time_s[-1:]])
+    return edges_s[rows]
 
 
 def _bridged(rows: Ints, gap_s: float, barred: Bools | None = None) -> Ints:

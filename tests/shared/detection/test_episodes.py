@@ -20,14 +20,14 @@ def scores(*rises, rest=-1.0):
 
 def test_the_edges_of_an_episode_are_neither_late_nor_lingering():
     found = find_episodes(TIME_S, scores((20, 30, 1), (60, 63, 1)))
-    np.testing.assert_array_equal(found.episodes.spans, [[20, 30], [60, 63]])
+    np.testing.assert_array_equal(found.episodes.spans, [[20.25, 30.25], [60.25, 63.25]])
     assert found.scored_s == 120
     assert found.frozen_s == 13
 
 
 def test_one_odd_window_neither_makes_an_episode_nor_splits_one():
     found = find_episodes(TIME_S, scores((10, 10.5, 1), (20, 40, 1), (30, 30.5, -1)))
-    np.testing.assert_array_equal(found.episodes.spans, [[20, 40]])
+    np.testing.assert_array_equal(found.episodes.spans, [[20.25, 40.25]])
 
 
 @pytest.mark.parametrize(("length_s", "depth", "episodes"), [(3, 0, 1), (3, -1, 2), (8, 0, 2)])
@@ -67,8 +67,7 @@ def test_episodes_are_in_order_inside_scored_time_and_hold_the_frozen_windows(se
     assert (np.diff(found.episodes.spans.ravel()) > 0).all()
     for start_s, end_s in [*found.episodes.spans, *found.doubts.spans]:
         assert ((found.scored[:, 0] <= start_s) & (end_s <= found.scored[:, 1])).any()
-    middles_s = TIME_S[:, None] - 0.25
-    inside = (found.episodes.start_s < middles_s) & (middles_s < found.episodes.end_s)
+    inside = (found.episodes.start_s < TIME_S[:, None]) & (TIME_S[:, None] <= found.episodes.end_s)
     np.testing.assert_array_equal(found.frozen, inside.any(axis=1))
     assert (np.diff(review_yield(found.doubts)) <= 0).all()
 

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
+import pympi
 import pytest
 from click.testing import CliRunner
 from sklearn.metrics import f1_score
@@ -128,6 +129,22 @@ def test_the_report_shows_the_tables_figures_on_a_phone_and_a_hostile_name_as_te
         assert patients.locator("td").first.evaluate("cell => cell.getBoundingClientRect().right") < 375
 
 
+def test_a_detection_becomes_a_label_only_where_a_rater_has_reviewed_it(study, model, tmp_path):
+    document = pympi.Eaf(str(study.out / "synthetic2.eaf"))
+    document.add_annotation("reviewed", 110_000, 280_000, "seen")
+    document.to_file(str(tmp_path / "corrected.eaf"))
+    rows = [
+        f"P3,{name},{study.folder}/synthetic2.csv,{eaf},100"
+        for name, eaf in [("seen", "corrected.eaf"), ("unseen", study.out / "synthetic2.eaf")]
+    ]
+    (tmp_path / "manifest.csv").write_text("\n".join(["patient,visit,file,labels,offset", *rows]))
+    ended = analyse(tmp_path / "manifest.csv", model, tmp_path / "out", "--json", code=3)
+    summary = json.loads(ended.stdout)
+    assert summary["trials"][0]["compared_s"] == 170
+    assert summary["agreement"]["figures"]["f1_by_sample"] > 0.97
+    assert "reviewed" in str(ended.exception)
+
+
 def test_a_second_run_keeps_a_raters_work_and_a_table_that_is_not_ours(study, model, tmp_path):
     shutil.copytree(study.out, tmp_path, dirs_exist_ok=True)
     edited = (tmp_path / "synthetic0.eaf").read_bytes().partition(b"<!--")[0]
@@ -168,11 +185,12 @@ def test_bad_files_lose_nothing_else_and_what_was_not_observed_is_empty(model, t
 
 
 def test_files_of_one_name_get_an_eaf_each_inside_the_folder(tmp_path):
-    for folder, name in [("a", "walk"), ("b", "WALK"), ("c", "walk")]:
+    for folder, name in [("a", "walk"), ("b", "WALK"), ("c", "rest")]:
         (tmp_path / folder).mkdir()
         write_recording(tmp_path / folder / f"{name}.csv", synthetic_wearer(0, 0.2))
     recordings = [replace(open_recording(path), patient="../P") for path in sorted(tmp_path.glob("*/*.csv"))]
-    assert eaf_names(recordings) == ["_._P_walk.eaf", "_._P_WALK_2.eaf", "_._P_walk_3.eaf"]
+    assert eaf_names(recordings) == ["_._P_a_walk.eaf", "_._P_b_WALK.eaf", "rest.eaf"]
+    assert eaf_names(recordings[2:] * 2) == ["_._P_c_rest.eaf", "_._P_c_rest_2.eaf"]
 
 
 def in_memory(chunks):

@@ -59,14 +59,15 @@ def model(study, tmp_path_factory):
     return path
 
 
-def test_train_then_detect_reaches_an_auc_of_089_on_daphnet_and_evaluate_says_the_same(data_dir, tmp_path):
+@pytest.mark.slow
+def test_train_then_detect_gives_the_figures_of_evaluate_on_daphnet(data_dir, tmp_path):
     files, grids = sorted((data_dir / "daphnet").glob("S*.txt")), {}
     for patient in sorted({path.name[:3] for path in files}):
         own = [path for path in files if path.name.startswith(patient)]
         run(sim, "train", *(set(files) - set(own)), "--out", tmp_path / "model.onnx", "--jobs", 1)
         grids[patient] = Grid.concatenate(detected(path, tmp_path / "model.onnx") for path in own)
     figures = measure(grids)
-    assert figures["auc"] >= 0.89
+    assert figures["auc"] >= 0.92
     assert evaluate(data_dir / "daphnet", "--protocol", "new")[0]["pooled"] == pytest.approx(
         figures, rel=0.005
     )
