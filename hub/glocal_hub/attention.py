@@ -1,7 +1,6 @@
 """Who needs attention: decided here once, for `status`, the fleet page and /metrics."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Final, NamedTuple
 
 from glocal_hub.devices import Device, is_behind
@@ -58,8 +57,7 @@ class Finding(NamedTuple):
         return not self.no_cue, _RANK[self.kind], self.since_utc
 
 
-@dataclass(frozen=True)
-class Known:
+class Known(NamedTuple):
     """What the hub knows of one gateway."""
 
     enrolled_utc: float = 0.0
@@ -72,8 +70,7 @@ class Known:
     """The model that it should have."""
 
 
-@dataclass(frozen=True)
-class Clock:
+class Clock(NamedTuple):
     now_utc: float
     listened_utc: float
     """Until when the hub could have heard a gateway. Its own absence is nobody's silence."""
@@ -109,8 +106,8 @@ def findings(known: Known, clock: Clock) -> list[Finding]:
         what = "It runs an earlier release, so it sends no uploads and gets no models."
         found.append(Finding("old_software", known.outdated_utc, what))
     elif known.device:
-        found += _of_sensors(known.device, known.contact_utc)
-        found += _of_gateway(known.device, clock)
+        if known.device.faults_utc:
+            found += [*_of_sensors(known.device, known.contact_utc), *_of_gateway(known.device, clock)]
         if doing in ("live", "stopped") and all(each.kind != "no_detector" for each in found):
             found += _of_model(known.device, known.released, clock)
     return sorted(found, key=lambda finding: finding.urgency)

@@ -3,9 +3,10 @@
 import time
 from collections import Counter
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import astuple, replace
 
 from glocal.programs.database import Database, is_served
 from glocal_hub import history, lineups, sites
@@ -28,6 +29,8 @@ class Concern(Struct, frozen=True):
 
 
 class SensorStatus(Struct, frozen=True):
+    """A `SensorHealth`, which as JSON would have no keys."""
+
     name: str
     state: str
     scored: bool
@@ -35,12 +38,12 @@ class SensorStatus(Struct, frozen=True):
     lost_percent: int | None
 
 
-class GatewayStatus(Struct, frozen=True, kw_only=True):
+class GatewayStatus(Struct, frozen=True):
     name: str
     revoked: bool
+    trusted: bool
     site: str | None
     activity: str
-    trusted: bool
     last_contact: str | None = None
     upload: str | None = None
     """The digest of the stored contribution."""
@@ -201,7 +204,7 @@ def model_statuses(db: Database) -> list[ModelStatus]:
 
 
 def iso(unix_s: float) -> str:
-    return datetime.fromtimestamp(unix_s, UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(unix_s))
 
 
 def _gateways(
@@ -210,31 +213,29 @@ def _gateways(
     """Those that have spoken, and those that the operator has named and have not."""
     revoked, site_of, trusted = set(revoked_names(db.path.parent)), sites.by_gateway(db), sites.trusted(db)
 
-    def described(name: str, known: Known, **facts: object) -> tuple[GatewayStatus, list[Finding]]:
-        facts |= {"site": site_of.get(name), "activity": activity(known, clock), "trusted": name in trusted}
-        status = GatewayStatus(name=name, revoked=name in revoked, **facts)  # type: ignore[arg-type]
-        return status, [] if name in revoked else findings(known, clock)
+    def described(name: str, known: Known, *stored: Any) -> tuple[GatewayStatus, list[Finding]]:
+        status = GatewayStatus(
+            name, name in revoked, name in trusted, site_of.get(name), activity(known, clock), *stored
+        )
+        return _with_report(status, known), [] if name in revoked else findings(known, clock)
 
     spoken = set()
-    for name, contact_utc, outdated_utc, device, *row in db.stream(
-        """SELECT name, contact_utc, outdated_utc, CAST(device AS BLOB), refusal, refusal_utc,
-        suspect, suspect_utc, upload, upload_bytes, vectors, freeze_vectors FROM gateways"""
+    for name, contact_utc, outdated_utc, device, suspect_utc, refusal_utc, *stored in db.stream(
+        """SELECT name, contact_utc, outdated_utc, CAST(device AS BLOB), suspect_utc, refusal_utc,
+        upload, upload_bytes, vectors, freeze_vectors, suspect, refusal FROM gateways"""
     ):
-        refusal, refusal_utc, suspect, suspect_utc, *upload = row
+        suspect, refusal = stored[-2:]
         known = Known(
             contact_utc=contact_utc,
             outdated_utc=outdated_utc,
             device=Device.from_bytes(device),
-            refusal=Finding("refused", refusal_utc or contact_utc, refusal) if refusal else None,
-            suspect=Finding("left_out", suspect_utc or contact_utc, f"Training leaves it out: {suspect}.")
-            if suspect
-            else None,
+            refusal=refusal and Finding("refused", refusal_utc or contact_utc, refusal),
+            suspect=suspect
+            and Finding("left_out", suspect_utc or contact_utc, f"Training leaves it out: {suspect}."),
             released=model_for(now.released, site_of.get(name)),
         )
-        facts = dict(zip(("upload", "upload_bytes", "vectors", "freeze_vectors"), upload, strict=True))
-        facts |= _reported(known)
         spoken.add(name)
-        yield described(name, known, last_contact=iso(contact_utc), refusal=refusal, suspect=suspect, **facts)
+        yield described(name, known, iso(contact_utc), *stored)
 
     named = dict.fromkeys(revoked, 0.0) | dict(db.rows("SELECT name, assigned_utc FROM sites"))
     for name, enrolled_utc in (named | enrolled_at(db.path.parent, but=spoken)).items():
@@ -242,25 +243,23 @@ def _gateways(
             yield described(name, Known(enrolled_utc))
 
 
-def _reported(known: Known) -> dict[str, object]:
+def _with_report(status: GatewayStatus, known: Known) -> GatewayStatus:
     if known.device is None:
-        return {}
+        return status
     health = known.device.health
-    return {
-        "software": health.software,
-        "sensors": tuple(sensor.name for sensor in health.sensors if sensor.state == "working"),
-        "sensor_health": tuple(
-            SensorStatus(each.name, each.state, each.scored, each.battery_percent, each.lost_percent)
-            for each in health.sensors
-        ),
-        "disk_free_mb": health.disk_free_mb,
+    return replace(
+        status,
+        software=health.software,
+        sensors=tuple(sensor.name for sensor in health.sensors if sensor.state == "working"),
+        sensor_health=tuple(SensorStatus(*astuple(sensor)) for sensor in health.sensors),
+        disk_free_mb=health.disk_free_mb,
         # Release 0.1.0 did not tell its own model from none.
-        "detector": None if known.outdated_utc and not health.model else health.detector,
-        "model": health.model,
-        "awaits_model": known.released if is_behind(health, known.released) else None,
-        "pinned": health.pinned,
-        "problem": health.problem,
-    }
+        detector=None if known.outdated_utc and not health.model else health.detector,
+        model=health.model,
+        awaits_model=known.released if is_behind(health, known.released) else None,
+        pinned=health.pinned,
+        problem=health.problem,
+    )
 
 
 def _concern(gateway: str, finding: Finding) -> Concern:
