@@ -23,13 +23,14 @@ BLOCKS = 4
 BLEND = 0.5
 
 FAILING_AUC, GOOD_AUC = 0.65, 0.8
-"""Of the given model on the wearer's labels. It is dropped below the first, and kept above the second."""
+"""Of the given model on the wearer's labels. It is dropped below the first, and favoured above the second."""
 
 POOR_LOSS = 1.0
 """That of guessing. A model that ranks well and still has this loss puts its threshold in the wrong place."""
 
 OPTIMISM = 1.5
-"""Held-out blocks are from the same visits, so a blend must beat a good given model this many times."""
+"""Held-out blocks are from the same visits, so a blend must beat a good given model this many times,
+and the wearer's own model the square of it."""
 
 BLEND_MARGIN = 1.1
 """A blend with a poor model must beat the wearer's own by this much."""
@@ -108,7 +109,7 @@ def _validated(y: Floats, given: Floats, own: Floats, lacking: str | None) -> tu
         return 0.0, f"{_GIVEN}: too few freezes are labelled to validate the wearer's own"
     scores = {share: (1 - share) * given + share * own for share in _NAMES}
     loss = {share: margin_loss(y, mixed, balanced(y)) for share, mixed in scores.items()}
-    if given_auc > GOOD_AUC and loss[0.0] < POOR_LOSS:
+    if given_auc > GOOD_AUC and loss[0.0] < min(POOR_LOSS, loss[1.0] * OPTIMISM**2):
         share = BLEND if loss[BLEND] * OPTIMISM < loss[0.0] else 0.0
     else:
         share = min(loss, key=lambda key: loss[key] * (1 if key == 1 else BLEND_MARGIN))

@@ -21,10 +21,13 @@ from glocal.signals.samples import EVERYDAY, FREEZE
 
 Gateways: TypeAlias = Mapping[str, Contribution]
 
-DOUBTFUL_SIGNS, CLEAR_SIGNS = 0.55, 0.75
+CONTRARY_SIGNS, DOUBTFUL_SIGNS, CLEAR_SIGNS = 0.25, 0.55, 0.75
 """AUCs of the textbook signs. Honest wearers have 0.78 in the middle and 0.46 at the least."""
 
-REVERSED_AUC, REVERSED_ACCURACY, CHANCE_AUC = 0.3, 0.4, 0.65
+MOSTLY_FROZEN = 0.7
+"""Most reversed wearers seem frozen for over this share. The few honest ones who are show clear signs."""
+
+REVERSED_AUC, REVERSED_ACCURACY, CHANCE_AUC = 0.3, 0.5, 0.65
 """Of the other gateways' model. Honest wearers with enough vectors reach an AUC of 0.83 or more."""
 
 MIN_VECTORS_REVERSED, MIN_VECTORS_RANDOM = 4, 10
@@ -74,10 +77,14 @@ def _find_inflated(pool: Gateways) -> dict[str, str]:
 def _find_reversed(pool: Gateways) -> dict[str, str]:
     """Gateways that the textbook signs put in doubt are judged by a model of those that they do not."""
     signs = {name: textbook_auc(vectors) for name, vectors in pool.items() if FREEZE in vectors.label}
-    doubted = {name for name in signs if not signs[name] >= DOUBTFUL_SIGNS}
+    doubted = {
+        name
+        for name in signs
+        if not signs[name] >= (CLEAR_SIGNS if _is_mostly_frozen(pool[name]) else DOUBTFUL_SIGNS)
+    }
     if signs and len(doubted) == len(signs):  # someone has to be the witness
-        best = max(signs, key=lambda name: np.nan_to_num(signs[name]))
-        doubted -= {best} if signs[best] > 0.5 else set()
+        best = max(signs, key=lambda name: np.nan_to_num(signs[name]) - _is_mostly_frozen(pool[name]))
+        doubted -= {best} if signs[best] > 0.5 and not _is_mostly_frozen(pool[best]) else set()
     if len(pool) < 2 or not doubted:
         return {}
     witnesses = [vectors for name, vectors in pool.items() if name not in doubted]
@@ -87,21 +94,25 @@ def _find_reversed(pool: Gateways) -> dict[str, str]:
         return {
             name: _mislabelled("reversed", "its freezes are more like steps than the rest is")
             for name in sorted(doubted)
-            if signs[name] < REVERSED_AUC and fewest_in_a_class(pool[name].label) >= MIN_VECTORS_REVERSED
+            if signs[name] < CONTRARY_SIGNS or (signs[name] < 0.5 and _is_mostly_frozen(pool[name]))
         }
     found = {}
     for name in sorted(doubted):
         scores = heads.score(pool[name])
         vectors, scores = pool[name][scores != 0], scores[scores != 0]  # 0 where no head can be fed
         frozen, weight = vectors.label == FREEZE, vectors.count.astype(float)
-        if frozen.sum() < MIN_VECTORS_REVERSED:
+        if not len(vectors) or (frozen.sum() < MIN_VECTORS_REVERSED and not signs[name] < CONTRARY_SIGNS):
             continue
         agreement, accuracy = auc(frozen, scores, weight), np.average((scores > 0) == frozen, weights=weight)
         if agreement < REVERSED_AUC and fewest_in_a_class(vectors.label) >= MIN_VECTORS_REVERSED:
             found[name] = _mislabelled("reversed", f"the others' model has an AUC of {agreement:.2f} on them")
-        elif accuracy < REVERSED_ACCURACY and not signs[name] > 0.5:
+        elif accuracy < REVERSED_ACCURACY and (signs[name] < 0.5 or _is_mostly_frozen(vectors)):
             found[name] = _mislabelled("reversed", f"the others' model agrees with {accuracy:.0%} of them")
     return found
+
+
+def _is_mostly_frozen(vectors: Contribution) -> bool:
+    return bool(np.average(vectors.label == FREEZE, weights=vectors.count) > MOSTLY_FROZEN)
 
 
 def _find_random(pool: Gateways) -> dict[str, str]:
