@@ -54,11 +54,11 @@ def read_trials(recordings: Iterable[Recording]) -> Trials:
 def replay(rng: np.random.Generator, n: int, trials: Sequence[Floats], place: str | None) -> Motion:
     """Part of one trial, turned upright. Strides are scaled to `place`; None is for a trial at rest."""
     trial_g = trials[int(rng.integers(len(trials)))]
-    speed = rng.uniform(0.7, 1.15)
+    speed = rng.uniform(0.7, 1.2)
     length = min(int(n * speed) + 2, len(trial_g))
     start = rng.integers(len(trial_g) - length + 1)
     part_g = CubicSpline(np.arange(length), trial_g[start : start + length])(np.arange(0, length - 1, speed))
     up_g = part_g.mean(axis=0)
     upright = Rotation.from_rotvec(UP * rng.uniform(0, 2 * np.pi)) * Rotation.align_vectors(UP, up_g)[0]
-    size = STRIDE_SHARE.get(place, 0.45) * speed * rng.uniform(0.6, 1.2) if place else rng.uniform(0.7, 1.5)
+    size = STRIDE_SHARE.get(place, 0.45) * speed * rng.uniform(0.7, 1.4) if place else rng.uniform(0.7, 1.5)
     return shaken(np.resize(size * upright.apply(part_g - up_g), (n, 3)))

@@ -19,9 +19,9 @@ GATE: Final = GateRule(
     on_foot_range=(-0.2, 2.5),
     likeness_rate=0.35,
     unsteadiness_gain=3.5,
-    least_on_foot=0.25,
-    on_foot_gain=0.45,
-    start=0.58,
+    least_on_foot=0.18,
+    on_foot_gain=0.35,
+    start=0.48,
     hold=-0.5,
     reserve=4.0,
 )

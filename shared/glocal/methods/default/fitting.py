@@ -36,6 +36,9 @@ USUAL_THRESHOLD = 0.05
 USUAL_THRESHOLD_GATEWAYS = 6
 """A small pool says little, so the usual threshold counts as much as this many gateways."""
 
+GATE_ALLOWANCE = 0.01
+"""Even in a laboratory the gate stops some cues, false and true. A threshold this much lower makes up."""
+
 NEEDED_S = {FREEZE: 10, NO_FREEZE: 90}
 """With 20 s of no freeze, models cued up to 77% of normal time; with 5 s of freezing, they seldom cue."""
 
@@ -49,7 +52,8 @@ def fit(members: Sequence[Contribution], say: Floats | None = None) -> Fit:
     # Gateways that only lend their vectors say nothing of how often the model's own wearers are cued.
     own = held_out if say is None else np.where(say[pool.gateway, None] < say.max(), np.nan, held_out)
     thresholds = np.array([_threshold(pool, own, mix) for mix in heads.mix], np.float32)
-    return Fit(with_everyday(Model(SPECTRAL.name, heads, thresholds, CUE), pool), pool, held_out)
+    model = Model(SPECTRAL.name, heads, thresholds - np.float32(GATE_ALLOWANCE), CUE)
+    return Fit(with_everyday(model, pool), pool, held_out)
 
 
 def fit_freeze_heads(pool: Pool) -> tuple[Heads, Floats]:
