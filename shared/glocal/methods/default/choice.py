@@ -29,8 +29,7 @@ POOR_LOSS = 1.0
 """That of guessing. A model that ranks well and still has this loss puts its threshold in the wrong place."""
 
 OPTIMISM = 1.5
-"""Held-out blocks are from the same visits, so a blend must beat a good given model this many times,
-and the wearer's own model the square of it."""
+"""Held-out blocks are from the same visits, so a blend must beat a good given model this many times."""
 
 BLEND_MARGIN = 1.1
 """A blend with a poor model must beat the wearer's own by this much."""
@@ -109,7 +108,7 @@ def _validated(y: Floats, given: Floats, own: Floats, lacking: str | None) -> tu
         return 0.0, f"{_GIVEN}: too few freezes are labelled to validate the wearer's own"
     scores = {share: (1 - share) * given + share * own for share in _NAMES}
     loss = {share: margin_loss(y, mixed, balanced(y)) for share, mixed in scores.items()}
-    if given_auc > GOOD_AUC and loss[0.0] < min(POOR_LOSS, loss[1.0] * OPTIMISM**2):
+    if given_auc > GOOD_AUC and loss[0.0] < POOR_LOSS:
         share = BLEND if loss[BLEND] * OPTIMISM < loss[0.0] else 0.0
     else:
         share = min(loss, key=lambda key: loss[key] * (1 if key == 1 else BLEND_MARGIN))
