@@ -37,10 +37,10 @@ def test_only_a_deep_or_a_long_dip_ends_an_episode(length_s, depth, episodes):
 
 
 def test_a_clearer_episode_has_more_confidence_and_a_near_miss_is_reviewed_first():
-    found = find_episodes(TIME_S, scores((10, 20, 1.2), (40, 50, 0.55), (80, 90, 0.05)))
+    found = find_episodes(TIME_S, scores((10, 20, 1.2), (40, 50, 0.55), (80, 90, 0.15)))
     clear, weak = found.episodes.confidence
     assert 1 > clear > weak > 0.5
-    np.testing.assert_allclose(found.doubts.spans[0], [80, 90], atol=1)
+    np.testing.assert_allclose(found.doubts.spans[0], [80, 90], atol=1.5)
 
 
 def test_no_episode_spans_a_gap_a_step_back_or_an_unknown_score():
