@@ -38,9 +38,9 @@ def saved(path, samples):
 
 
 @cache
-def global_model(*seeds):
+def global_model(*seeds, sensors=("ankle", "thigh", "trunk")):
     """The version and the ONNX file of a model that those wearers trained."""
-    model = DEFAULT.fit([contribution(seed) for seed in seeds]).model
+    model = DEFAULT.fit([contribution(seed).with_sensors(sensors) for seed in seeds]).model
     return model.info.version, export_onnx(model)
 
 
@@ -103,8 +103,7 @@ class Gateway:
 
     def receive(self, version, model, kept=None):
         """Store a release, as the uplink does once it has verified one."""
-        with self.open() as db:
-            StoredUplinkState(db, device_health=None).accept(Delivery(b"notice", version, model, kept))
+        StoredUplinkState(self.open, device_health=None).accept(Delivery(b"notice", version, model, kept))
 
     def run_through(self, samples, *arguments, status=0):
         """Run the service until its input ends."""
@@ -114,9 +113,11 @@ class Gateway:
         return list(map(json.loads, done.stdout.splitlines())), done.stderr.decode()
 
     @contextmanager
-    def serving(self, *arguments):
+    def serving(self, *arguments, files=None):
+        """Its log and its decisions go beside the state folder, or into `files`."""
         command = glocal_command("edge", "run", "--state", self.state, *arguments)
-        log, printed = self.state.with_suffix(".log"), self.state.with_suffix(".jsonl")
+        stem = files / self.state.name if files else self.state
+        log, printed = stem.with_suffix(".log"), stem.with_suffix(".jsonl")
         with printed.open("wb") as output, running(command, log, subprocess.PIPE, output) as process:
             service = Service(self.state, process, log, printed)
             service.wait(lambda beat: beat.pid == process.pid, "its start")

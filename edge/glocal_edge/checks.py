@@ -168,8 +168,8 @@ def _model(config: Config, working: list[str]) -> Finding:
         )
     note = "A stored model was damaged, and is not used. " if damaged else ""
     if model is None or learning.model is None:
-        remedy = learning.shortfall or "Run `glocal-edge learn`, or `run` with a hub or --model."
-        return "failed", f"{note}There is none, so nothing is detected. {remedy}"
+        remedy = learning.shortfall or "run `glocal-edge learn`, or `run` with a hub or --model"
+        return "failed", f"{note}There is none, so nothing is detected: {remedy}."
     if working and set(working) <= set(learning.unscored):
         return "failed", (
             f"It needs a sensor on the {' or '.join(model.info.sensors)}, and only these work: "

@@ -3,8 +3,9 @@
 import logging
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from glocal import __version__
@@ -12,15 +13,17 @@ from glocal.errors import InputError, LinkError
 from glocal.programs.database import Database, is_served, service_lock
 from glocal.wire.broker import parse_broker
 from glocal.wire.bundle import Bundle, read_bundle
-from glocal.wire.messages import Health
+from glocal.wire.messages import DetectorKind, Health
 from glocal.wire.signing import read_hub_key
 from glocal.wire.topics import check_name
 from glocal_edge.config import Config
 from glocal_edge.service.heartbeat import clear_heartbeat, read_heartbeat
 from glocal_edge.store.capacity import MB
+from glocal_edge.store.damage import RECENT_S, list_damage
 from glocal_edge.store.exchange import StoredUplinkState, claim_name, request_probe
-from glocal_edge.store.folder import free_bytes, open_store
-from glocal_edge.store.models import active_model
+from glocal_edge.store.folder import HEADROOM_BYTES, free_bytes, open_store
+from glocal_edge.store.models import StoredModel, active_model
+from glocal_edge.store.recordings import has_run_live
 from glocal_edge.store.wearer import read_wearer
 from glocal_edge.uplink.connection import Uplink
 
@@ -58,8 +61,14 @@ def open_uplink(folder: Path, link: Bundle, vitals: Callable[[Health], Health]) 
     logging.getLogger("glocal.wire.link").setLevel(logging.ERROR)  # our callers say what is wrong, once
     with open_store(folder) as db:
         name = claim_name(db, link.name, link.hub_key.public_bytes_raw())
-        state = StoredUplinkState(db, lambda: vitals(_stored_health(db)))
-        with Uplink(link.broker, name, link.hub_key, read_wearer(db).method, state) as uplink:
+        method = read_wearer(db).method
+        connect: Callable[[], AbstractContextManager[Database]] = partial(nullcontext, db)
+        if db.unwritable:
+            # While one connection is open only to read, SQLite lets no other in this process write.
+            db.close()
+            connect = partial(open_store, folder)
+        state = StoredUplinkState(connect, lambda db: vitals(_stored_health(db)))
+        with Uplink(link.broker, name, link.hub_key, method, state) as uplink:
             yield uplink
 
 
@@ -109,11 +118,26 @@ def _ask_service(db: Database) -> bool | None:
 
 
 def _stored_health(db: Database) -> Health:
-    active = active_model(db)
+    active, free = active_model(db), free_bytes(db.path.parent)
     return Health(
         software=__version__,
         sensors=(),
-        disk_free_mb=free_bytes(db.path.parent) // MB,
+        disk_free_mb=free // MB,
         model=active.version if active and active.kind == "global" else None,
         pinned=read_wearer(db).pinned,
+        detector=_detector_kind(active),
+        has_run_live=has_run_live(db),
+        can_record=not db.unwritable and free >= HEADROOM_BYTES,
+        damaged=len(list_damage(db, RECENT_S)),
     )
+
+
+def _detector_kind(active: StoredModel | None) -> DetectorKind:
+    if active is None:
+        return "none"
+    if active.kind != "global":
+        return "own" if active.kind == "local" else "file"
+    correction = active.load_correction()
+    if correction is None or correction.own is None:
+        return "hub"
+    return "own" if all(correction.share_of(sensor) == 1 for sensor in correction.choices) else "blend"

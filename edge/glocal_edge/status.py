@@ -1,14 +1,16 @@
 """All that `glocal-edge status` shows, as data and in words."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from glocal.programs.console import table
 from glocal.programs.database import Database, is_served
+from glocal.wire.messages import Participation
 from glocal_edge.clock import utc_text
 from glocal_edge.service.heartbeat import Heartbeat, read_heartbeat
 from glocal_edge.store.capacity import MB, Capacity, read_capacity
 from glocal_edge.store.damage import Damage, describe_damage, list_damage
-from glocal_edge.store.exchange import read_exchange
+from glocal_edge.store.exchange import read_exchange, read_participation
 from glocal_edge.store.folder import free_bytes
 from glocal_edge.store.recordings import Mark, StoredRecording, list_marks, list_recordings
 from glocal_edge.store.wearer import read_wearer
@@ -34,6 +36,11 @@ class Status(Learning):
     marks: list[Mark]
     service: Heartbeat | None
     served: bool
+    site: str | None
+    has_site_model: bool
+    left_out: str | None
+    """Why the hub does not train on this wearer's upload, if it does not."""
+
     damage: list[Damage]
     unwritable: str | None
     """Why nothing can be recorded, if that is so."""
@@ -42,7 +49,7 @@ class Status(Learning):
 def read_status(db: Database) -> Status:
     with db.transaction(write=False):
         wearer, exchange = read_wearer(db), read_exchange(db)
-        service = read_heartbeat(db.path.parent)
+        service, participation = read_heartbeat(db.path.parent), read_participation(db) or Participation()
         return Status(
             **vars(summarise_learning(db, service.working if service else ())),
             name=exchange.name,
@@ -57,6 +64,9 @@ def read_status(db: Database) -> Status:
             marks=list_marks(db),
             service=service,
             served=is_served(db.path.parent),
+            site=participation.site,
+            has_site_model=participation.has_site_model,
+            left_out=participation.left_out,
             damage=list_damage(db),
             unwritable=db.unwritable,
         )
@@ -73,6 +83,7 @@ def describe_status(status: Status) -> str:
     rows += [
         ("Method", f"{status.method}, at sensitivity {status.sensitivity}"),
         *learning_rows(status),
+        *_fleet_rows(status),
         ("Episodes", str(status.episodes)),
         ("Store", f"{store.used_bytes / MB:,.1f} of {store.cap_bytes / MB:,.0f} MB"),
         ("", f"unlabelled samples last for about {duration(lasts_s)} of recording"),
@@ -111,6 +122,16 @@ def _service_rows(status: Status) -> list[tuple[str, str]]:
         ("Hub", hub if service.linked else "none configured"),
         *(("Problem", problem) for problem in (service.input.problem, *service.problems.values()) if problem),
     ]
+
+
+def _fleet_rows(status: Status) -> Iterator[tuple[str, str]]:
+    if status.site and status.has_site_model:
+        yield "Site", f"{status.site}, whose own model the hub sends"
+    elif status.site:
+        yield "Site", f"{status.site}, which has no model of its own yet, so the hub sends the whole fleet's"
+    if status.left_out:
+        yield "Left out", f"the hub does not train on this upload: {status.left_out}"
+        yield "", f"check the labels and the sensors; if they are right, run `glocal-hub trust {status.name}`"
 
 
 def _withdrawal(status: Status) -> str:

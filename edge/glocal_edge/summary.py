@@ -115,7 +115,7 @@ def learning_rows(learning: Learning) -> list[tuple[str, str]]:
     model = learning.model
     rows = [("Labelled", labels + ("; not all trained on yet" if learning.untrained else ""))]
     if model is None and learning.shortfall:
-        rows.append(("Model", f"none, so nothing is cued. {learning.shortfall}"))
+        rows.append(("Model", f"none, so nothing is cued: {learning.shortfall}"))
     else:
         rows.append(("Model", describe_model(model)))
     if model:

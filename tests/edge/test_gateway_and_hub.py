@@ -1,16 +1,21 @@
 """Real gateways with a real hub on Mosquitto."""
 
+import os
 import shutil
+import subprocess
 from contextlib import contextmanager
 
+import msgspec
 import pytest
 
+from glocal.wire.lines import encode
 from glocal.wire.signing import ensure_signing_key
+from glocal_hub.devices import Device
 from glocal_hub.status import fleet_status
 from glocal_hub.store import open_store
 from glocal_sim.processes import free_port, glocal_command, running, wait_until
-from tests.gateways import Gateway, global_model, unlabelled, wearer
-from tests.protocol import holds_part_of, named, stored_bytes
+from tests.gateways import Gateway, flip, global_model, unlabelled, wearer
+from tests.protocol import named, stored_bytes
 
 
 class Hub:
@@ -34,6 +39,12 @@ class Hub:
 
     def uploads(self):
         return {gateway.name: gateway.upload for gateway in self.status().gateways}
+
+    def health(self, name):
+        with open_store(self.state) as db:
+            return msgspec.msgpack.decode(
+                db.value("SELECT device FROM gateways WHERE name = ?", name), type=Device
+            ).health
 
     def settled_model(self):
         return wait_until(lambda: not (status := self.status()).pending and status.model, "the hub's model")
@@ -125,6 +136,12 @@ def test_a_gateway_restored_from_an_old_backup_uploads_again(tmp_path, hub):
 
 def test_a_recall_with_no_model_left_falls_back_to_the_local_one_and_leaves_no_byte(tmp_path):
     gateway, (version, model) = Gateway(tmp_path / "a"), global_model(1, 2)
+    # Every model holds the same graph and the same vectors of everyday life.
+    pieces = (model[start : start + 48] for start in range(0, len(model) - 48, 200))
+    common = Gateway(tmp_path / "b")
+    common.learn(wearer(3, 3))
+    others = stored_bytes(common.state) + global_model(3, 4)[1]
+    own_pieces = [piece for piece in pieces if piece not in others]
     gateway.receive(version, model)
     gateway.learn(wearer(3, 3))
     gateway("pin")
@@ -132,8 +149,67 @@ def test_a_recall_with_no_model_left_falls_back_to_the_local_one_and_leaves_no_b
         gateway.receive(*global_model(1, 2, 4))
         gateway.receive(None, None, kept=frozenset([version]))
         assert gateway.status()["model"]["pinned"]
-        assert holds_part_of(stored_bytes(gateway.state), model)
+        assert any(piece in stored_bytes(gateway.state) for piece in own_pieces)
+        assert named(version) in stored_bytes(gateway.state)
 
         gateway.receive(None, None, kept=frozenset())
         assert gateway.status()["model"]["kind"] == "local"
-        assert not holds_part_of(stored_bytes(gateway.state), model)
+        left = stored_bytes(gateway.state)
+        assert not any(piece in left for piece in own_pieces)
+        assert named(version) not in stored_bytes(gateway.state)
+
+
+def test_forget_withdraws_only_the_name_that_the_folder_has_used(tmp_path, hub):
+    p01, p02, unlinked = (Gateway(tmp_path / name) for name in ("P01", "P02", "unlinked"))
+    for seed, gateway in enumerate((p01, p02, unlinked), start=1):
+        gateway.learn(wearer(seed, 1))
+    sync(p01, hub.link("P01"))
+    sync(p02, hub.link("P02"))
+
+    assert "is P01's, not P02's" in p01("forget", "--yes", *hub.link("P02"), status=5).stderr
+    assert "another hub" in p01("forget", *Hub(tmp_path / "other", hub.url).link("P01"), status=5).stderr
+    assert p01.status()["labelled_s"] == pytest.approx(60)
+    assert "nobody was withdrawn" in unlinked("forget", "--yes", *hub.link("P02")).stdout
+    assert "new name" in sync(unlinked, hub.link("P02"), status=5)
+    assert sorted(hub.uploads()) == ["P01", "P02"]
+    assert not hub.status().withdrawn
+
+    keyboard, terminal = os.openpty()
+    os.write(keyboard, b"n\n")
+    asked = subprocess.run(
+        glocal_command("edge", "forget", "--state", p02.state), stdin=terminal, capture_output=True
+    )
+    os.close(keyboard)
+    os.close(terminal)
+    assert b"withdraw P02 from the hub" in asked.stderr
+    assert not p02.status()["forgotten"]
+
+
+def test_a_damaged_upload_is_made_again_and_a_damaged_model_is_fetched_again(tmp_path, hub):
+    gateway = Gateway(tmp_path / "a")
+    upload = gateway.learn(wearer(1, 5))["upload"]["digest"]
+    flip(gateway.state, "exchange", "1", "outbox")
+    with gateway.serving(*hub.link("a")) as service:
+        service.until(lambda: hub.uploads().get("a") == upload, "the upload")
+        version = hub.settled_model()
+        service.until(lambda: gateway.status()["model"]["kind"] == "global", "the hub's model")
+        flip(gateway.state, "models", "kind = 'global'")
+        service.until(
+            lambda: "has damaged" in service.log.read_text() or gateway.status()["damage"], "notice"
+        )
+        service.until(lambda: gateway.status()["model"]["kind"] == "global", "the hub's model again")
+        assert gateway.status()["model"]["version"] == version
+        service.until(lambda: hub.health("a").damaged == 1, "the hub to hear of it")
+
+
+def test_the_hub_hears_whether_a_gateway_is_live_and_can_record(tmp_path, hub):
+    gateway = Gateway(tmp_path / "a")
+    gateway.learn(wearer(1, 5, ("left_ankle",)))
+    sync(gateway, hub.link("a"))
+    health = hub.health("a")
+    assert (health.live, health.has_run_live, health.can_record) == (False, False, True)
+    assert health.detector != "none"
+
+    gateway.read_only("run", *hub.link("a"), lines=encode(unlabelled(wearer(1, 1))), status=5)
+    health = hub.health("a")
+    assert (health.has_run_live, health.can_record) == (True, False)

@@ -3,20 +3,30 @@
 import io
 import shutil
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
+from glocal.arrays import runs
 from glocal.detection.detector import Detector
 from glocal.detection.quality import auc
+from glocal.errors import InputError
 from glocal.features.stream import labelled_windows
 from glocal.methods import DEFAULT, METHODS
 from glocal.models.runtime import load_onnx
 from glocal.recordings import open_recording
 from glocal.signals.resampling import resample
-from glocal.signals.samples import FREEZE, NO_FREEZE, Samples
+from glocal.signals.samples import EVERYDAY, FREEZE, NO_FREEZE, Samples
+from glocal.wire.vectors import unpack_contribution
+from glocal_edge.cli import main
+from glocal_edge.config import Config
 from glocal_edge.learning import windows
+from glocal_edge.learning.intake import add_files
+from glocal_edge.learning.retrain import retrain
 from glocal_edge.learning.windows import stored_windows
+from glocal_edge.store.exchange import read_exchange
 from tests.gateways import Gateway, edge, global_model, saved, unlabelled, wearer
 
 
@@ -206,7 +216,7 @@ def test_a_pin_keeps_the_correction_and_the_sensitivity_through_new_labels(gatew
 
 
 def test_a_pin_fits_no_correction_for_another_model(gateway, tmp_path, model_path):
-    gateway.learn(contrary(wearer(3, 5)))
+    gateway.learn(wearer(3, 5))
     gateway("pin")
     arguments = ("detect", tmp_path / "visit.csv", "--model", model_path)
     assert gateway(*arguments).stdout == edge(*arguments).stdout
@@ -247,3 +257,111 @@ def test_one_patient_is_taken_from_a_studys_folder(tmp_path):
     assert "P1 (2), P2 (1)" in gateway("learn", study, "--patient", "P3", status=3).stderr
     learnt = gateway.json("learn", study, "--patient", "p1")["recordings"]
     assert [recording["name"] for recording in learnt] == ["P1_a", "P1_b"]
+
+
+def test_learn_says_how_many_episodes_it_read(gateway, tmp_path):
+    samples = wearer(3, 5)
+    episodes = len(runs(samples.label == FREEZE))
+    assert episodes > 1
+    assert f"in {episodes} episodes" in gateway("learn", saved(tmp_path / "visit.csv", samples)).stdout
+
+
+def test_a_recording_with_no_freezes_is_stored_and_shared_as_everyday_life(gateway):
+    samples = wearer(3, 2)
+    calm = unlabelled(samples)
+    assert "--no-freezes" in gateway("learn", saved(gateway.state.parent / "a.csv", calm), status=3).stderr
+    assert (
+        "no freezes"
+        in gateway("learn", saved(gateway.state.parent / "b.csv", samples), "--no-freezes", status=3).stderr
+    )
+    learnt = gateway.learn(calm, "--no-freezes")
+    assert (learnt["labelled_s"], learnt["frozen_s"], learnt["model"]) == (pytest.approx(120), 0, None)
+    with gateway.open() as db:
+        assert set(unpack_contribution(read_exchange(db).outbox, DEFAULT).label) == {EVERYDAY}
+
+
+def test_hours_of_everyday_life_do_not_crowd_a_visit_out_of_the_sample(gateway, monkeypatch):
+    monkeypatch.setattr(windows, "MAX_TRAINING_S", 120)
+    monkeypatch.setattr(windows, "PIECE_S", 30)
+    gateway.learn(wearer(3, 2))
+    gateway.learn(unlabelled(wearer(4, 10)), "--no-freezes", name="day")
+    with gateway.open() as db:
+        assert (stored_windows(db, DEFAULT).label == EVERYDAY).mean() == pytest.approx(0.25, abs=0.02)
+
+
+@pytest.mark.parametrize("wild", ["1e300", "-1e18", "9e15", "4e9"])
+def test_a_wild_time_is_passed_over_or_refused(gateway, tmp_path, wild):
+    lines = saved(tmp_path / "visit.csv", wearer(3, 1)).read_text().splitlines()
+    lines[2000] = f"{wild},{lines[2000].partition(',')[2]}"
+    (tmp_path / "visit.csv").write_text("\n".join(lines))
+    result = CliRunner().invoke(main, ["learn", str(tmp_path / "visit.csv"), "--state", str(gateway.state)])
+    if result.exit_code != 3:
+        assert result.exit_code == 0, result.exception
+        assert gateway.status()["labelled_s"] == pytest.approx(60, abs=0.2)
+        gateway("status")
+
+
+def test_a_clock_past_the_stores_range_is_refused(gateway, tmp_path):
+    recording = open_recording(saved(tmp_path / "visit.csv", wearer(3, 1)))
+    far = SimpleNamespace(
+        name="visit",
+        sensors=recording.sensors,
+        rate_hz=64,
+        tracks=(),
+        chunks=lambda: (replace(chunk, time_s=chunk.time_s + 1e13) for chunk in recording.chunks()),
+    )
+    with gateway.open() as db, pytest.raises(InputError, match="The clock of visit reaches"):
+        add_files(db, [far], Config())
+
+
+def test_a_thinly_taught_model_does_not_cue_and_status_says_what_it_lacks(gateway, tmp_path):
+    samples = wearer(3, 5)
+    onset = runs(samples.label == FREEZE)[0, 0]
+    learnt = gateway.learn(samples[max(0, onset - 20 * 64) :][: 30 * 64])
+    assert learnt["frozen_s"] > 0
+    assert learnt["model"] is None
+    assert learnt["shortfall"] in gateway("status").stdout
+    assert not columns(gateway("detect", tmp_path / "visit.csv"))[2].any()
+    assert gateway.learn(wearer(4, 5), name="more")["shortfall"] is None
+
+
+def test_a_hub_model_never_leaves_the_wearers_sensor_unscored(gateway, tmp_path):
+    own = gateway.learn(wearer(3, 5, ("left_ankle",)))["model"]["version"]
+    before = columns(gateway("detect", tmp_path / "visit.csv"))[1]
+    version, model = global_model(1, 2, sensors=("trunk",))
+    gateway.receive(version, model)
+    assert gateway.status()["model"]["version"] == own
+    assert "validate" in gateway.status()["passed_over"]
+    with gateway.open() as db:
+        retrain(db)
+    assert "left_ankle: " in gateway("status").stdout
+    after = gateway("detect", tmp_path / "visit.csv")
+    assert np.corrcoef(columns(after)[1][7:], before[7:])[0, 1] > 0.95
+
+    (tmp_path / "model.onnx").write_bytes(model)
+    assert (
+        gateway("detect", tmp_path / "visit.csv", "--model", tmp_path / "model.onnx").stdout == after.stdout
+    )
+
+
+def test_with_no_labels_a_working_hub_model_stays_if_the_next_has_no_head_for_the_sensor(gateway):
+    version, model = global_model(1, 2, sensors=("ankle",))
+    gateway.receive(version, model)
+    gateway.receive(*global_model(1, 2, sensors=("trunk",)))
+    assert gateway.status()["model"]["version"] == version
+    assert "scores only the trunk" in gateway("status").stdout
+    gateway.receive(*global_model(1, 2))
+    assert gateway.status()["model"]["version"] == global_model(1, 2)[0]
+
+
+def test_after_a_recall_the_wearers_own_model_detects_until_the_next_is_validated(gateway):
+    gateway.receive(*global_model(1, 2))
+    assert gateway.learn(wearer(3, 5))["model"]["kind"] == "global"
+    gateway.receive(*global_model(1, 2, 4), kept=frozenset())
+    assert gateway.status()["model"]["kind"] == "local"
+
+
+def test_detect_names_an_unscored_sensor_once(tmp_path, model_path, caplog):
+    path = saved(tmp_path / "visit.csv", wearer(3, 1, ("left_ankle", "right_ankle", "left_wrist")))
+    assert not np.isnan(columns(edge("detect", path, "--model", model_path))[1][7:]).any()
+    assert caplog.text.count("Unscored: left_wrist (") == 1

@@ -14,12 +14,14 @@ import pytest
 from glocal.arrays import runs
 from glocal.detection.detector import Detector
 from glocal.methods import DEFAULT
-from glocal.signals.samples import RATE_HZ
+from glocal.signals.samples import RATE_HZ, Samples
 from glocal_edge.service.backlog import MAX_WAITING_S, Backlog
-from glocal_edge.store.decisions import read_trace
+from glocal_edge.store.blocks import rounded_to_mg
+from glocal_edge.store.decisions import list_detector_changes, read_trace
 from glocal_edge.store.labels import read_intervals
 from glocal_edge.store.models import StoredModel, write_model
-from tests.gateways import Gateway, global_model, unlabelled, wearer
+from glocal_edge.store.recordings import read_samples
+from tests.gateways import Gateway, global_model, saved, unlabelled, wearer
 from tests.protocol import holds_part_of, stored_bytes
 
 MINUTE = 60 * RATE_HZ
@@ -275,3 +277,42 @@ def test_the_detecting_process_imports_nothing_that_trains_or_exports(gateway, m
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     assert "onnxruntime" in imported
     assert not imported & {"scipy", "sklearn", "onnx", "paho", "glocal_edge.learning.retrain"}
+
+
+def test_a_model_file_detects_with_the_wearers_correction_until_it_is_pinned_or_left_out(gateway, tmp_path):
+    samples = wearer(3, 5)
+    own = gateway.learn(replace(samples, accel_g=samples.accel_g[..., ::-1]))["model"]["version"]
+    files = {seeds: tmp_path / f"{len(seeds)}.onnx" for seeds in [(1, 2), (1, 2, 4)]}
+    for seeds, path in files.items():
+        path.write_bytes(global_model(*seeds)[1])
+    later = rounded_to_mg(unlabelled(wearer(4, 1)))
+    printed = gateway("detect", saved(tmp_path / "later.csv", later), "--model", files[1, 2]).stdout
+    expected = [float(row["score"] or "nan") for row in csv.DictReader(io.StringIO(printed))]
+
+    def scores(*arguments):
+        return np.array([row["score"] for row in gateway.run_through(later, *arguments)[0]], float)
+
+    np.testing.assert_allclose(scores("--model", files[1, 2]), expected, atol=0.01)
+    assert gateway.json("pin")["model"].items() >= {"kind": "file", "corrected": True}.items()
+    np.testing.assert_allclose(scores("--model", files[1, 2, 4]), expected, atol=0.01)
+    gateway("pin", "--off")
+    scores()
+    assert gateway.status()["model"]["version"] == own
+    with gateway.open() as db:
+        versions = [change.model_version for change in list_detector_changes(db)]
+    assert versions == [global_model(1, 2)[0]] * 2 + [own]
+
+
+def test_a_sensor_with_no_head_is_recorded_and_named_once_and_one_ankle_may_die(gateway):
+    gateway.receive(*global_model(1, 2))
+    sensors = ("left_ankle", "right_ankle", "trunk", "left_wrist")
+    samples = unlabelled(wearer(3, 3, sensors))
+    dying = replace(samples, accel_g=samples.accel_g.copy())
+    dying.accel_g[MINUTE:, 0] = np.nan
+    decisions, log = gateway.run_through(dying)
+    assert all(row["score"] is not None for row in decisions[7:])
+    assert log.count("left_wrist") == 1
+    assert gateway.status()["unscored"] == ["left_wrist"]
+    with gateway.open() as db:
+        assert Samples.concatenate(read_samples(db, 1)).sensors == sensors
+        assert read_trace(db, 1).working[-1].tolist() == [False, True, True, True]

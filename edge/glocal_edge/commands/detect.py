@@ -33,7 +33,9 @@ log = logging.getLogger(__name__)
 def command(path: Path, model_path: Path | None, config: Config, options: ReadOptions) -> None:
     """Score a recording, and print time_s,score,cue as CSV: a row every half second.
 
-    The score is empty while it is unknown. --state alone uses that gateway's model. With --model too, the
+    The score is empty while it is unknown, and a high one gives no cue in everyday life.
+
+    --state alone uses that gateway's model. With --model too, the
     wearer's labels choose for each sensor among that model, their own and a blend. Nothing is stored.
 
     \b
@@ -59,7 +61,7 @@ def _read_model(path: Path) -> Scorer:
 
 def _detector(recording: Recording, model: Scorer | None, config: Config) -> Detector:
     choice, sensitivity = Choice(model), config.sensitivity or 0
-    remedy = "Give --model, or a --state that has one."
+    remedy = "give --model, or a --state that has one"
     if config.state:
         with open_store(config.state) as db:
             choice = corrected_choice(db, model) if model else active_choice(db)
@@ -73,7 +75,7 @@ def _detector(recording: Recording, model: Scorer | None, config: Config) -> Det
         for sensor, chosen in choice.correction.choices.items():
             log.info("%s: %s.", sensor, chosen)
     if choice.model is None:
-        log.warning("There is no model, so every score is empty. %s", remedy)
+        log.warning("There is no model, so every score is empty: %s.", remedy)
         return Detector(DEFAULT)
     detector = Detector(choice.model.method, choice.model, choice.correction, sensitivity)
     unscored = detector.unscored(recording.sensors)

@@ -12,6 +12,7 @@ from typing import IO
 import numpy as np
 
 from glocal.errors import InputError
+from glocal.programs.console import printable
 from glocal.programs.database import Database
 from glocal.recordings import Recording
 from glocal.recordings.intervals import Intervals
@@ -90,7 +91,10 @@ def add_files(
     require_present(db)
     # Reading is slow and can fail at the last line, so it ends before the store is locked.
     with SpooledTemporaryFile(_SPOOL_BYTES, dir=str(db.path.parent)) as spool:
-        staged = _usable([_stage(recording, spool) for recording in recordings])
+        staged = [_stage(recording, spool) for recording in recordings]
+        if not same_wearer:
+            _check_one_subject([each.recording for each in staged])
+        staged = _usable(staged)
         with db.transaction():
             configure(db, config.method, config.max_store_mb)
             learnt = []
@@ -149,6 +153,16 @@ def _lack(staged: _Staged) -> str | None:
     return None
 
 
+def _check_one_subject(recordings: list[Recording]) -> None:
+    """A table's subject column outweighs any likeness of the signals."""
+    subjects = sorted({track.subject for recording in recordings for track in recording.tracks} - {""})
+    if len({subject.casefold() for subject in subjects}) > 1:
+        raise InputError(
+            f"The recordings are of {len(subjects)} subjects ({printable(', '.join(subjects)[:200])}). "
+            "A state folder is one wearer, so nothing was learnt. Choose one with --patient."
+        )
+
+
 def _check_patient(db: Database, recording: Recording, *, trusted: bool) -> None:
     known, named = require_present(db).patient, _patient_code(recording)
     if known is None:
@@ -164,6 +178,8 @@ def _check_patient(db: Database, recording: Recording, *, trusted: bool) -> None
 def _patient_code(recording: Recording) -> str | None:
     """Its patient, unless that is only a word from the file's name, as in walk.csv or visit2_ankle.csv."""
     patient = recording.patient
+    if any(track.subject for track in recording.tracks):
+        return patient
     if not recording.patient_is_known or patient == recording.name:
         return None
     from_name = recording.name.startswith(f"{patient}_")

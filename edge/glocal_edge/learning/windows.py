@@ -15,7 +15,7 @@ from glocal.programs.database import Database
 from glocal.recordings.intervals import Intervals
 from glocal.signals.samples import EVERYDAY, FREEZE
 from glocal.signals.sensors import MAX_SENSORS, in_order
-from glocal_edge.store.blocks import TOLERANCE_S
+from glocal_edge.store.blocks import BLOCK_S, TOLERANCE_S
 from glocal_edge.store.labels import read_intervals
 from glocal_edge.store.recordings import list_recordings, read_samples
 
@@ -74,7 +74,7 @@ def _windows_in(db: Database, span: _Span, method: Method) -> Windows:
 
 def _visits(labels: dict[int, Intervals], features: FeatureSet) -> Iterator[_Span]:
     """All labelled time. A service records for weeks, of which an hour here and there is labelled."""
-    lead_in_s = max(features.past_s, WINDOW_S)
+    lead_in_s = max(features.past_s, BLOCK_S)
     for recording, intervals in labels.items():
         apart = np.flatnonzero(intervals.start_s[1:] - intervals.end_s[:-1] > lead_in_s)
         for first, last in zip([0, *apart + 1], [*apart, -1], strict=True):

@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Self
 
@@ -26,6 +27,8 @@ BUSY_S = 5.0
 """After a change, the turns stay short for this long, because one change usually brings another."""
 
 RETRY_S = 2.0
+RECHECK_S = 3600.0
+"""The stored models are checked this often even if nothing has changed them."""
 
 PAUSE_S = 3.0
 """When the input has been silent this long, what it gave is stored without waiting for the minute."""
@@ -54,7 +57,8 @@ class Background:
         self._changed = self._model_is_stale = True
         self._looked_at: tuple[StoredModel | None, Sensors] = (None, ())
         self._named: set[str] = set()
-        self._repaired = False
+        self._repaired = self._noted = False
+        self._recheck_s = 0.0
         self._retry_s: dict[str, float] = {}
         self._ended = self._closing = False
         self._turns = 0
@@ -73,6 +77,11 @@ class Background:
         self._ended = True
         self._retry_s.clear()
         self._attempt("store", self._save)
+
+    def note_change(self) -> None:
+        """Have the store looked at now, and `each_turn` told."""
+        self._noted = True
+        self.wake()
 
     def wake(self) -> None:
         self._backlog.urgent.set()
@@ -138,9 +147,13 @@ class Background:
             raise StateError(f"Cannot record: {error}") from error
 
     def _look_for_change(self) -> None:
-        if self._db.has_changed():
+        noted, self._noted = self._noted, False
+        if self._db.has_changed() or noted or time.monotonic() > self._recheck_s:
+            self._recheck_s = time.monotonic() + RECHECK_S
             self._changed = self._model_is_stale = True
             self.trainer.note_change()
+            with suppress(StateError):
+                self._db.reserve_log()  # a recall empties it
 
     def _follow_model(self) -> None:
         if self._model_is_stale:

@@ -69,6 +69,9 @@ class Backlog:
         self.worked: Sensors = ()
         """Those that have worked at any time in this run."""
 
+        self.worked_s: dict[str, float] = {}
+        """When each of them last did, by the monotonic clock."""
+
         self.urgent = threading.Event()
         """Set when there is something for the background thread that should not wait for its next turn."""
 
@@ -86,6 +89,7 @@ class Backlog:
             self.decisions += len(decisions)
             self.scored += int(np.isfinite(decisions.score).sum())
             self.working = those(decisions.sensors, decisions.working[-1])
+            self.worked_s.update(dict.fromkeys(self.working, self.heard_s))
             if self.worked != decisions.sensors:
                 self.worked = in_order(
                     [*self.worked, *those(decisions.sensors, decisions.working.any(axis=0))]

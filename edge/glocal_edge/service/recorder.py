@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from glocal.detection.detector import Decisions
+from glocal.detection.wear import movement_mg
 from glocal.programs.database import Database
 from glocal.signals.samples import RATE_HZ, UNKNOWN, Samples
 from glocal_edge.clock import is_synchronised
@@ -18,7 +19,6 @@ from glocal_edge.store.decisions import (
     add_detector_change,
     add_episode,
     add_trace,
-    movement_mg,
 )
 from glocal_edge.store.folder import require_headroom
 from glocal_edge.store.recordings import add_block, add_live_recording, add_mark, set_clock

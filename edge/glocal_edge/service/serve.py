@@ -6,11 +6,12 @@ import signal
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from glocal.detection.detector import Detector
 from glocal.errors import StateError
-from glocal.programs.database import Database, service_lock
+from glocal.programs.database import UnwritableError, service_lock
 from glocal_edge.config import Config
 from glocal_edge.inputs import Input, open_input
 from glocal_edge.outputs import open_cue, open_sync_button
@@ -34,7 +35,7 @@ def serve(config: Config) -> None:
     folder, is_stopping = config.folder, _stop_signals()
     if config.has_link:
         from glocal_edge.hub_link import read_link
-        from glocal_edge.service.hub_session import open_hub_session
+        from glocal_edge.service.hub_session import Vitals, open_hub_session
 
         link = read_link(config)
 
@@ -60,11 +61,16 @@ def serve(config: Config) -> None:
         background = stack.enter_context(Background(db, backlog, config.batch_s, setup))
         hub = None
         if config.has_link:
-            hub = stack.enter_context(open_hub_session(folder, link, backlog, background, probe))
+            vitals = Vitals(sensor, backlog, background, reads_stdin=config.input.source in ("-", ("-",)))
+            try:
+                hub = stack.enter_context(open_hub_session(db, link, vitals, probe))
+            except UnwritableError as error:
+                log.error("The gateway cannot join its hub. %s Detection goes on.", error)
 
         with open_cue(config.cue) as cue, supervised() as beat:
             loop = Loop(sensor, detector, cue, button, backlog, background)
-            background.each_turn = partial(_report, db, sensor, backlog, background, hub)
+            background.each_turn = partial(_report, folder, sensor, backlog, background, hub)
+            background.note_change()
             if config.page is not None:
                 stack.enter_context(live_page(page, loop))
             log.info("Ready: reading %s.", sensor.health().source)
@@ -85,7 +91,7 @@ def _stop_signals() -> Callable[[], bool]:
 
 
 def _report(
-    db: Database,
+    folder: Path,
     sensor: Input,
     backlog: Backlog,
     background: Background,
@@ -94,7 +100,7 @@ def _report(
 ) -> None:
     link_problem, (probe, probe_problem) = None, (0, None)
     if hub:
-        hub.tend(read_exchange(db).probe)
+        hub.tend(changed)
         link_problem, (probe, probe_problem) = hub.uplink.problem, hub.answer
     heartbeat = Heartbeat(
         pid=os.getpid(),
@@ -111,7 +117,7 @@ def _report(
         probe=probe,
         probe_problem=probe_problem,
     )
-    write_heartbeat(db.path.parent, heartbeat)
+    write_heartbeat(folder, heartbeat)
 
 
 def _check_nothing_lost(background: Background, backlog: Backlog) -> None:

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from glocal.arrays import Bools, Floats
 from glocal.programs.database import Database
-from glocal.signals.samples import Samples
 from glocal.signals.sensors import V1_SENSORS, Sensors
 from glocal.signals.tables import SensorTable
 from glocal_edge.store.blocks import Block, those
@@ -39,13 +38,6 @@ class Trace(SensorTable):
 
     window_score: Floats
     """Before the cue's filter, so the sensitivity has no part in it. NaN where format 1 did not store it."""
-
-
-def movement_mg(samples: Samples) -> float:
-    """The largest standard deviation of any axis, within the range of a float16."""
-    accel_g = samples.accel_g.reshape(len(samples), -1)
-    present = np.isfinite(accel_g).any(axis=0)
-    return min(60_000, 1000 * float(np.nanstd(accel_g[:, present].astype(float), axis=0).max(initial=0)))
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 
 import msgspec
@@ -10,6 +10,7 @@ import msgspec
 from glocal.errors import InputError, StateError
 from glocal.programs.database import Database
 from glocal.wire.messages import Health, Participation, decode, digest, encode
+from glocal.wire.vectors import unpack_contribution
 from glocal_edge.store.models import StoredModel, activate_best, offer_model, read_model, recall
 from glocal_edge.store.wearer import note_change, read_wearer, require_present
 from glocal_edge.uplink.state import Delivery
@@ -79,54 +80,81 @@ def claim_name(db: Database, name: str | None, hub_key: bytes) -> str:
     return name
 
 
+def read_participation(db: Database) -> Participation | None:
+    with suppress(InputError):  # the next receipt replaces a damaged one
+        return decode(read_exchange(db).participation or b"", Participation)
+    return None
+
+
+def _train_again_if_damaged(db: Database, outbox: bytes) -> None:
+    try:
+        unpack_contribution(outbox, read_wearer(db).method)
+    except InputError:
+        db.rows("UPDATE wearer SET trained_features = NULL")
+
+
 @dataclass(frozen=True)
 class StoredUplinkState:
-    """The `UplinkState` of a state folder. It needs a connection of its own."""
+    """The `UplinkState` of a state folder."""
 
-    db: Database
-    device_health: Callable[[], Health]
+    connect: Callable[[], AbstractContextManager[Database]]
+    """Lends a connection that no other thread uses."""
+
+    device_health: Callable[[Database], Health]
 
     def outbox(self) -> bytes | None:
-        return read_exchange(self.db).outbox
+        with self.connect() as db:
+            return read_exchange(db).outbox
 
     def acknowledge(self, upload_digest: str | None, refusal: str | None) -> None:
-        known = read_exchange(self.db)
-        if (upload_digest, refusal) != (known.acknowledged, known.refusal):
-            self.db.rows("UPDATE exchange SET acknowledged = ?, refusal = ?", upload_digest, refusal)
+        with self.connect() as db:
+            known = read_exchange(db)
+            if (upload_digest, refusal) != (known.acknowledged, known.refusal):
+                with db.transaction():
+                    db.rows("UPDATE exchange SET acknowledged = ?, refusal = ?", upload_digest, refusal)
+                    if refusal and known.outbox:
+                        _train_again_if_damaged(db, known.outbox)
 
     def is_withdrawn(self) -> bool:
-        return read_wearer(self.db).forgotten or read_exchange(self.db).withdrawn
+        with self.connect() as db:
+            return bool(db.value("SELECT forgotten OR withdrawn FROM wearer, exchange"))
 
     def confirm_withdrawal(self) -> None:
-        self.db.rows("UPDATE exchange SET withdrawn = 1, outbox = NULL, acknowledged = NULL, refusal = NULL")
+        with self.connect() as db:
+            db.rows("UPDATE exchange SET withdrawn = 1, outbox = NULL, acknowledged = NULL, refusal = NULL")
 
     def notice(self) -> bytes | None:
-        return read_exchange(self.db).notice
+        with self.connect() as db:
+            return read_exchange(db).notice
 
     def accept(self, delivery: Delivery) -> None:
-        repeated = delivery.notice == self.notice()
-        with self.db.transaction():
-            self.db.rows("UPDATE exchange SET notice = ?1 WHERE notice IS NOT ?1", delivery.notice)
-            if delivery.kept is not None:
-                recall(self.db, delivery.kept)
-            if delivery.version and delivery.model and not read_wearer(self.db).forgotten:
-                offer_model(self.db, "global", StoredModel.of("global", delivery.model))
-            activate_best(self.db)
-        # A delivery comes again after a restart, and a crash may have fallen between a recall and this.
-        if delivery.kept is not None or repeated:
-            self.db.empty_log()
+        model = StoredModel.of("global", delivery.model) if delivery.model else None
+        with self.connect() as db:
+            repeated = delivery.notice == read_exchange(db).notice
+            with db.transaction():
+                db.rows("UPDATE exchange SET notice = ?1 WHERE notice IS NOT ?1", delivery.notice)
+                if delivery.kept is not None:
+                    recall(db, delivery.kept)
+                if model and not read_wearer(db).forgotten:
+                    offer_model(db, "global", model)
+                activate_best(db)
+            # A delivery comes again after a restart, and a crash may have fallen between a recall and this.
+            if delivery.kept is not None or repeated:
+                db.empty_log()
 
     def hub_model(self) -> bytes | None:
-        stored = read_model(self.db, "global")
+        with self.connect() as db:
+            stored = read_model(db, "global")
         return stored.data if stored else None
 
     def participation(self) -> Participation | None:
-        with suppress(InputError):  # the next receipt replaces a damaged one
-            return decode(read_exchange(self.db).participation or b"", Participation)
-        return None
+        with self.connect() as db:
+            return read_participation(db)
 
     def note_participation(self, participation: Participation) -> None:
-        self.db.rows("UPDATE exchange SET participation = ?", encode(participation))
+        with self.connect() as db:
+            db.rows("UPDATE exchange SET participation = ?", encode(participation))
 
     def health(self) -> Health:
-        return self.device_health()
+        with self.connect() as db:
+            return self.device_health(db)

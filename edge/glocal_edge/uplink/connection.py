@@ -22,7 +22,7 @@ from glocal_edge.uplink.state import UplinkState
 log = logging.getLogger(__name__)
 
 MIN_REST_S: Final = 0.05
-MAX_REST_S: Final = 0.5
+MAX_REST_S: Final = 5.0
 """Between looks at the state, for changes of which nobody has told `poke`."""
 
 SILENCE_S: Final = 10.0

@@ -25,6 +25,8 @@ _DISK_FAULTS = {
     sqlite3.SQLITE_READONLY: _READ_ONLY,
 }
 _ZEROS_BYTES = 1 << 20
+_LOG_BYTES = 1 << 20
+_LOG_PAGES = 128  # half of that: the log starts again at its beginning when it has this many
 
 _served_here: set[Path] = set()
 
@@ -152,10 +154,19 @@ class Database:
         if self.value("PRAGMA wal_checkpoint(TRUNCATE)"):
             raise StateError(f"{self.path}: deleted data is still in its log. {_BUSY}")
 
+    def reserve_log(self) -> None:
+        """Keep room for `erase` in the write-ahead log, which lasts while this connection is open."""
+        self._execute(f"PRAGMA wal_autocheckpoint = {_LOG_PAGES:d}")
+        log = _beside(self.path, "wal")
+        with suppress(OSError):
+            if not self.unwritable and log.stat().st_size < _LOG_BYTES:
+                with self._writing(), log.open("ab") as file:
+                    file.write(bytes(max(0, _LOG_BYTES - file.tell())))  # no frame, so SQLite ignores it
+
     def erase(self, *statements: tuple[Any, ...]) -> None:
         """Overwrite the file with a new one, on which these statements have run with their values.
 
-        It takes a few pages of free space beside another process, and none otherwise.
+        It needs no free space, unless another process has the file open and has not called `reserve_log`.
         """
         with closing(_connect(":memory:")) as fresh:
             fresh.executescript(f"{self._schema}\nPRAGMA user_version = {self._version:d};")
@@ -168,7 +179,7 @@ class Database:
                     self._zero_after(len(image))
                 self.empty_log()
             except UnwritableError:
-                if not _may_write(self.path):
+                if not _may_write(self.path) or _served_elsewhere(self.path.parent):
                     raise
                 self.close()
                 _overwrite(self.path, image)
@@ -274,8 +285,12 @@ class Database:
     @contextmanager
     def _begun(self, mode: str) -> Iterator[None]:
         self._execute(f"BEGIN {mode}")
-        with self._explained(), self._connection:
+        try:
             yield
+            self._execute("COMMIT")
+        finally:
+            if self._connection.in_transaction:
+                self._execute("ROLLBACK")
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
@@ -294,11 +309,14 @@ class Database:
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF
             if code in _DISK_FAULTS:
                 raise UnwritableError(f"{self.path}: {error}. {_DISK_FAULTS[code]}") from error
-            if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
-                raise DamagedError(f"{self.path}: {error}. {_DAMAGED}") from error
             if code == sqlite3.SQLITE_BUSY:
                 raise StateError(f"{self.path}: {error}. {_BUSY}") from error
+            # A flipped bit in the schema or in a text gives "no such column" or "could not decode".
+            if type(error) in (sqlite3.DatabaseError, sqlite3.OperationalError):
+                raise DamagedError(f"{self.path}: {error}. {_DAMAGED}") from error
             raise
+        except UnicodeDecodeError as error:
+            raise DamagedError(f"{self.path}: malformed schema. {_DAMAGED}") from error
 
 
 def _connect(target: Path | str) -> sqlite3.Connection:
