@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from glocal.detection.cue import follow
-from glocal.detection.episodes import EDGE
+from glocal.detection.episodes import THRESHOLD
 from glocal.models.scorer import CueRule
 from glocal_edge.store.decisions import DetectorChange, Trace, add_detector_change, add_trace
 from glocal_edge.store.recordings import add_live_recording, set_clock
@@ -36,7 +36,7 @@ def watch(gateway, start, hours, frozen=(), still=(), broken=(), unscored=(), sy
 
     detected, working = within(frozen), ~within(broken)[:, None] & [True, False]
     # Scores as far above the edge of an episode as below it put that edge where they change.
-    score = np.where(within([*broken, *unscored]), np.nan, EDGE + 4.0 * detected - 2)
+    score = np.where(within([*broken, *unscored]), np.nan, THRESHOLD + 4.0 * detected - 2)
     movement_mg = np.where(within(still), 2.0, 150.0)
     trace = Trace(
         time_s, score, detected, detected, working, movement_mg, score, sensors=("left_ankle", "trunk")
@@ -151,7 +151,7 @@ def test_outcomes_of_a_real_run_ignore_the_sensitivity_and_keep_labels_apart(gat
 
 def test_a_trace_of_format_1_gives_the_episodes_of_its_windows_scores(gateway):
     time_s, never = np.arange(1, 601) / 2, np.zeros(600, bool)
-    windows = np.where((time_s > 100) & (time_s <= 120), EDGE + 1, EDGE - 1)
+    windows = np.where((time_s > 100) & (time_s <= 120), THRESHOLD + 1, THRESHOLD - 1)
     score, unstored = follow(windows, CueRule(2.0, 0.05, 0.15, 1.5)), np.full(600, np.nan)
     trace = Trace(time_s, score, never, never, ~never[:, None], time_s + 100, unstored, sensors=("ankle",))
     with gateway.open() as db, db.transaction():

@@ -1,10 +1,12 @@
 """A study's manifest: which files belong to which patient, site, visit and condition."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
+from unicodedata import normalize
 
 from glocal.errors import InputError
 from glocal.recordings.failures import OnError, reported
@@ -14,7 +16,7 @@ from glocal.recordings.options import ReadOptions
 from glocal.recordings.overlaps import ask_for_sides, kept_apart_on_one_clock
 from glocal.recordings.patients import by_trial
 from glocal.recordings.recording import Recording
-from glocal.recordings.sheets import Row, decimal, has_header, key, read_sheet
+from glocal.recordings.sheets import Row, decimal, has_header, key, read_sheet, refuse_thousands
 from glocal.recordings.source import Source
 from glocal.recordings.track import Track, open_tracks
 from glocal.signals.sensors import PLACES, SENSORS, check_sensors
@@ -112,11 +114,29 @@ def _rows(source: Source) -> dict[str, dict[str, str]]:
     if not sheet.header or not sheet.rows:
         raise InputError(f"{source} lists no files. Add a row for each.")
     keys = _keys(sheet.header)
+    refuse_thousands(sheet.rows, [at for at, name in enumerate(keys) if name == "offset"])
     for row in sheet.above:
         named = dict(zip(keys, row.cells, strict=False))
         if named.get("patient") and Path(named.get("file", "")).suffix[1:2].isalpha():
             raise InputError(f"{row.place} lists a file above the header. Move the header to the top.")
-    return {row.place: defaultdict(str, zip(keys, row.cells, strict=True)) for row in sheet.rows}
+    rows: dict[str, dict[str, str]] = {
+        row.place: defaultdict(str, zip(keys, row.cells, strict=True)) for row in sheet.rows
+    }
+    _settle_spellings(rows)
+    return rows
+
+
+def _settle_spellings(rows: dict[str, dict[str, str]]) -> None:
+    """Names that look alike are one name, and those that differ only in case are a slip."""
+    first: dict[tuple[str, str, str], str] = {}
+    for place, cells in rows.items():
+        for column in ("patient", "site", "visit", "condition"):
+            name = cells[column] = re.sub(
+                r"^(\d+)\.0$", r"\1", " ".join(normalize("NFC", cells[column]).split())
+            )
+            whose = cells["patient"] if column in ("visit", "condition") else ""
+            if (earlier := first.setdefault((column, whose, name.casefold()), name)) != name:
+                raise InputError(f"{place}: the {column} {name!r} is {earlier!r} above. Spell both alike.")
 
 
 def _keys(header: Row) -> list[str]:
@@ -141,16 +161,8 @@ def _keys(header: Row) -> list[str]:
 def _sites(rows: dict[str, dict[str, str]]) -> dict[str, str]:
     """Each patient's site, from any of their rows."""
     sites: dict[str, str] = {}
-    spellings: dict[tuple[str, str], str] = {}
     for place, cells in rows.items():
         patient, site = cells["patient"], cells["site"]
-        for column in ("patient", "site"):
-            if (first := spellings.setdefault((column, cells[column].casefold()), cells[column])) != cells[
-                column
-            ]:
-                raise InputError(
-                    f"{place}: the {column} {cells[column]!r} is {first!r} above. Spell both alike."
-                )
         if site.lower() in SENSORS:
             raise InputError(f"{place}: a site is a hospital or a study centre. Put {site!r} under 'sensor'.")
         if site and sites.setdefault(patient, site) != site:
@@ -167,7 +179,9 @@ def _entries(
     for required in ("patient", "file"):
         if not cells[required]:
             raise InputError(f"the {required} is empty. Fill it in on every row.")
-    if not "".join(cells[name] for name in COLUMNS).replace("\xa0", " ").isprintable():
+    if not "".join(
+        cells[name] for name in ("patient", "site", "visit", "condition", "file", "labels")
+    ).isprintable():
         raise InputError("a name holds a control character. Type it again.")
     if cells["no freezes"].lower() not in _ANSWERS:
         raise InputError(f"no_freezes is {cells['no freezes'][:40]!r}. Write yes or no, or leave it empty.")

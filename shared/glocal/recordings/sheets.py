@@ -4,7 +4,7 @@ import csv
 import io
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -15,6 +15,9 @@ from glocal.recordings.source import Source, check_text
 from glocal.recordings.table import NUMBER
 
 MAX_SHEET_CHARS = 16 << 20
+MAX_PROBED_BYTES = 2 << 20
+"""A workbook can only be read whole, so a larger one is taken for a recording unseen."""
+
 MAX_TITLE_ROWS = 100
 HEAD_CHARS = 1 << 14
 SEPARATORS = ("\t", ";", ",", "|")
@@ -53,6 +56,21 @@ def decimal(cell: str) -> float | None:
     return value if abs(value) < 1e13 else None
 
 
+def refuse_thousands(rows: list[Row], columns: Sequence[int], *, in_ms: bool = False) -> None:
+    """`1,200` is a number of thousands if other numbers are written `12.5`, and may be if they are `950`."""
+    cells = {row.cells[at]: row for row in rows for at in columns if NUMBER.fullmatch(row.cells[at])}
+    hundreds = any(re.fullmatch(r"\d{3}", cell) for cell in cells)
+    for mark, other in ((",", "."), (".", ",")):
+        marked = [cell for cell in cells if mark in cell]
+        grouped = marked and all(re.fullmatch(r"[1-9]\d{0,2}.\d{3}", cell) for cell in marked)
+        follows_hundreds = hundreds and (in_ms or all(cell[1] == "," for cell in marked))
+        if grouped and (follows_hundreds or any(other in cell for cell in cells)):
+            raise InputError(
+                f"{cells[marked[0]].place}: the {mark!r} in {marked[0]!r} may set off thousands or decimals. "
+                "Save the numbers with no separator of thousands."
+            )
+
+
 def is_workbook(source: Source) -> bool:
     return source.plain_name.suffix.lower() in workbook.SUFFIXES
 
@@ -60,7 +78,10 @@ def is_workbook(source: Source) -> bool:
 def has_header(source: Source, is_header: HeaderTest, hint: str) -> bool:
     """`hint` is a pattern that any such header holds. It spares most recordings a closer look."""
     if is_workbook(source):
-        return any(_split(rows, is_header).header for rows in _worksheets(source).values())
+        small = source.member or not source.path.exists() or source.path.stat().st_size <= MAX_PROBED_BYTES
+        return bool(small) and any(
+            is_header(cells) for rows in workbook.sheets(source).values() for cells in rows[:MAX_TITLE_ROWS]
+        )
     with source.open() as stream:
         head = stream.read(HEAD_CHARS)
     return bool(re.search(hint, head.lower()) and _header_separator(head, is_header))

@@ -92,6 +92,8 @@ def test_tiers_can_be_named_in_the_manifest(study, tmp_path):
     ("rows", "message"),
     [
         ([], "lists no files"),
+        (["P1,,,raw/a.csv,ankle,,2.5", 'P1,,,raw/b.csv,trunk,,"1,200"'], "line 3: .* thousands"),
+        (["P1,1,on,raw/a.csv,ankle", "P1,1,ON,raw/b.csv,trunk"], "line 3: the condition 'ON' is 'on' above"),
         ([",1,on,raw/a.csv,ankle"], "line 2: the patient is empty"),
         (["P1,1,on,raw/none.csv,ankle"], "line 2: Cannot read"),
         (["P1,1,on,raw/a.csv,elbow"], "line 2: 'elbow' is not a sensor"),
@@ -106,6 +108,11 @@ def test_tiers_can_be_named_in_the_manifest(study, tmp_path):
 def test_mistake_is_named(study, rows, message):
     with pytest.raises(InputError, match=message):
         read(study(*rows))
+
+
+def test_names_that_look_alike_are_one_name(study):
+    (recording,) = find_recordings([study("Zo\u00eb,1,,raw/a.csv,ankle", "Zoe\u0308,1.0,,raw/b.csv,trunk")])
+    assert (recording.patient, recording.visit) == ("Zo\u00eb", "1")
 
 
 def test_misspelt_column_is_not_ignored(study):

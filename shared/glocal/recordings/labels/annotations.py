@@ -2,9 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from statistics import median_low
 
 from glocal.errors import InputError
 from glocal.recordings.sheets import Row, decimal
@@ -62,29 +60,14 @@ def seconds(row: Row, column: int, ticks_per_s: int = 1) -> float:
     return ticks / ticks_per_s
 
 
-def refuse_thousands(rows: list[Row], columns: Sequence[int], *, in_ms: bool = False) -> None:
-    """`1,200` is a number of thousands if other times are written `12.5`, and may be if they are `950`."""
-    cells = {row.cells[at]: row for row in rows for at in columns if NUMBER.fullmatch(row.cells[at])}
-    hundreds = any(re.fullmatch(r"\d{3}", cell) for cell in cells)
-    for mark, other in ((",", "."), (".", ",")):
-        marked = [cell for cell in cells if mark in cell]
-        grouped = marked and all(re.fullmatch(r"[1-9]\d{0,2}.\d{3}", cell) for cell in marked)
-        follows_hundreds = hundreds and (in_ms or all(cell[1] == "," for cell in marked))
-        if grouped and (follows_hundreds or any(other in cell for cell in cells)):
-            raise InputError(
-                f"{cells[marked[0]].place}: the {mark!r} in {marked[0]!r} may set off thousands or decimals. "
-                "Save the times with no separator of thousands."
-            )
-
-
 def in_elans_unit(annotations: list[Annotation]) -> list[Annotation]:
     """ELAN's times with no stated unit: whole numbers are milliseconds, unless the annotations are too short.
 
     Seconds are whole only by chance or by hand, and few annotations last a hundred of those.
     """
-    lengths = [each.end_s - each.start_s for each in annotations if each.end_s > each.start_s]
+    lengths = sorted(each.end_s - each.start_s for each in annotations if each.end_s > each.start_s)
     whole = all(length.is_integer() for length in lengths)
-    if whole and lengths and median_low(lengths) >= 100 and max(lengths) >= 1000:
+    if whole and lengths and lengths[(len(lengths) - 1) // 2] >= 100 and lengths[-1] >= 1000:
         return [replace(each, start_s=each.start_s / 1000, end_s=each.end_s / 1000) for each in annotations]
     return annotations
 

@@ -17,10 +17,9 @@ from glocal.recordings.labels.annotations import (
     LabelFile,
     in_elans_unit,
     is_time,
-    refuse_thousands,
     seconds,
 )
-from glocal.recordings.sheets import Row, decimal
+from glocal.recordings.sheets import Row, decimal, refuse_thousands
 
 SAMPLED_ROWS = 200
 TOLERANCE = 0.0021

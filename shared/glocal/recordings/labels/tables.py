@@ -11,11 +11,10 @@ from glocal.recordings.labels.annotations import (
     LabelFile,
     in_elans_unit,
     is_time,
-    refuse_thousands,
     seconds,
 )
 from glocal.recordings.labels.boris import EVENT_KINDS, NO_SUBJECT, paired_events
-from glocal.recordings.sheets import Row, Sheet, key
+from glocal.recordings.sheets import Row, Sheet, key, refuse_thousands
 
 _ROLES = {"start": "start|begin|onset|from", "end": "end|stop|offset|to", "duration": "duration"}
 _MILLISECONDS = {"ms", "msec", "millis", "milliseconds"}
