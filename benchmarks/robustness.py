@@ -21,7 +21,7 @@ from glocal.features.windows import HOP, Windows
 from glocal.methods import DEFAULT
 from glocal.methods.fleet import train_fleet
 from glocal.recordings import find_recordings
-from glocal.recordings.intervals import Intervals
+from glocal.signals.intervals import Intervals
 from glocal.signals.resampling import Resampler
 from glocal.signals.samples import MAX_GAP_S, RATE_HZ, UNKNOWN, Samples
 from glocal_sim.evaluation.grid import Grid, read_grid

@@ -14,7 +14,7 @@ from hypothesis.extra.numpy import arrays
 from glocal.detection.detector import Detector
 from glocal.errors import StateError
 from glocal.methods import DEFAULT
-from glocal.recordings.intervals import Intervals
+from glocal.signals.intervals import Intervals
 from glocal.signals.samples import FREEZE, NO_FREEZE, RATE_HZ, UNKNOWN, Samples
 from glocal.signals.sensors import SENSORS
 from glocal_edge.service.backlog import Backlog

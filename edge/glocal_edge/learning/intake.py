@@ -15,7 +15,7 @@ from glocal.errors import InputError
 from glocal.programs.console import printable
 from glocal.programs.database import Database
 from glocal.recordings import Recording
-from glocal.recordings.intervals import Intervals
+from glocal.signals.intervals import Intervals
 from glocal.signals.resampling import resample
 from glocal.signals.samples import FREEZE, Samples
 from glocal.signals.sensors import Sensors

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from glocal.errors import InputError
 from glocal.programs.database import Database
-from glocal.recordings.intervals import Intervals
 from glocal.recordings.labelling import check_fit
 from glocal.recordings.labels import align
+from glocal.signals.intervals import Intervals
 from glocal.signals.samples import FREEZE
 from glocal_edge.store.labels import clear_labels, count_episodes, replace_labels
 from glocal_edge.store.recordings import Mark, StoredRecording, list_marks, list_recordings

@@ -12,7 +12,7 @@ from glocal.features.stream import labelled_windows
 from glocal.features.windows import WINDOW_S, Windows
 from glocal.methods import Method
 from glocal.programs.database import Database
-from glocal.recordings.intervals import Intervals
+from glocal.signals.intervals import Intervals
 from glocal.signals.samples import EVERYDAY, FREEZE
 from glocal.signals.sensors import MAX_SENSORS, in_order
 from glocal_edge.store.blocks import BLOCK_S, TOLERANCE_S

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from glocal.arrays import Floats, Ints
-from glocal.recordings.intervals import Intervals
+from glocal.signals.intervals import Intervals
 from glocal.signals.samples import RATE_HZ, UNKNOWN, Samples
 from glocal.signals.sensors import V1_SENSORS, Sensors
 

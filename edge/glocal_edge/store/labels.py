@@ -3,7 +3,7 @@
 import numpy as np
 
 from glocal.programs.database import Database
-from glocal.recordings.intervals import Intervals
+from glocal.signals.intervals import Intervals
 from glocal.signals.samples import FREEZE, NO_FREEZE, UNKNOWN
 from glocal_edge.store.blocks import TOLERANCE_S
 

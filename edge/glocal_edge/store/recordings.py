@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from glocal.programs.database import Database
-from glocal.recordings.intervals import Intervals
+from glocal.signals.intervals import Intervals
 from glocal.signals.samples import Samples
 from glocal_edge.store.blocks import TOLERANCE_S, Block, unpack
 from glocal_edge.store.damage import Damage, Part, checked_blocks, sound_blocks

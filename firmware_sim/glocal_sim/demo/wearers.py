@@ -11,7 +11,7 @@ import numpy as np
 from glocal.errors import InputError
 from glocal.programs.console import progress
 from glocal.recordings import Recording
-from glocal.recordings.intervals import Intervals
+from glocal.signals.intervals import Intervals
 from glocal.signals.samples import FREEZE, NO_FREEZE, Samples
 from glocal_sim.wearable.firmware import rising
 

@@ -10,7 +10,7 @@ import numpy as np
 from glocal.arrays import Floats, Ints, runs
 from glocal.detection.quality import NEAR_S
 from glocal.features.windows import HOP_S
-from glocal.recordings.intervals import Intervals
+from glocal.signals.intervals import Intervals
 from glocal.signals.samples import FREEZE, UNKNOWN
 
 MIN_PATIENTS: Final = 3

@@ -11,7 +11,7 @@ from glocal.features.stream import FeatureStream, for_training
 from glocal.features.windows import Windows
 from glocal.methods import Method
 from glocal.recordings import Recording
-from glocal.recordings.intervals import Intervals
+from glocal.signals.intervals import Intervals
 from glocal.signals.resampling import Resampler
 from glocal.signals.samples import UNKNOWN, Samples
 from glocal.signals.sensors import Sensors, place_of

@@ -6,7 +6,7 @@ import numpy as np
 
 from glocal.arrays import Bools, Floats, Ints, Table
 from glocal.features.windows import HOP_S, WINDOW_S
-from glocal.recordings.intervals import Intervals
+from glocal.signals.intervals import Intervals
 from glocal.signals.samples import FREEZE, MAX_GAP_S, UNKNOWN
 from glocal.signals.spans import joined
 

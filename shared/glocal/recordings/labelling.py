@@ -8,7 +8,7 @@ import numpy as np
 
 from glocal.arrays import Floats
 from glocal.errors import InputError
-from glocal.recordings.intervals import Intervals
+from glocal.signals.intervals import Intervals
 from glocal.signals.samples import EVERYDAY, FREEZE, UNKNOWN, Samples
 
 log = logging.getLogger(__name__)

@@ -6,9 +6,9 @@ import pytest
 from glocal.errors import InputError
 from glocal.recordings import ReadOptions, open_recording
 from glocal.recordings.finding import labelled
-from glocal.recordings.intervals import Intervals
 from glocal.recordings.labelling import Labels
 from glocal.recordings.labels import Tiers
+from glocal.signals.intervals import Intervals
 from glocal.signals.samples import EVERYDAY, FREEZE, NO_FREEZE, UNKNOWN, Samples
 from tests.exports import plain, save
 

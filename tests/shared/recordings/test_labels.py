@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from openpyxl import Workbook
 
 from glocal.errors import InputError
-from glocal.recordings.intervals import Intervals
 from glocal.recordings.labels import Tiers, align, read_label_files
+from glocal.signals.intervals import Intervals
 from glocal.signals.samples import FREEZE, NO_FREEZE, UNKNOWN, Samples
 
 NAMED = Tiers(frozen=("Block",), reviewed=("Seen",), uncertain=("Doubt",))

@@ -5,7 +5,7 @@ import pytest
 from click.testing import CliRunner
 
 from glocal.recordings import open_recording
-from glocal.recordings.intervals import Intervals
+from glocal.signals.intervals import Intervals
 from glocal.signals.samples import UNKNOWN, Samples
 from glocal_edge.cli import main as edge
 from glocal_sim.cli import main as sim

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from glocal.recordings.intervals import Intervals
+from glocal.signals.intervals import Intervals
 from glocal_sim.evaluation.grid import Grid, read_grid
 from glocal_sim.evaluation.measures import confidence_intervals, measure, mistakes
 

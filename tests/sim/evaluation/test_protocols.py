@@ -5,7 +5,7 @@ import numpy as np
 from glocal.features.windows import Windows
 from glocal.methods import DEFAULT
 from glocal.recordings import open_recording
-from glocal.recordings.intervals import Intervals
+from glocal.signals.intervals import Intervals
 from glocal_sim.evaluation import protocols
 from glocal_sim.evaluation.cohort import Session, load_session
 from glocal_sim.evaluation.contenders import CONTENDERS

@@ -10,7 +10,6 @@ import numpy as np
 
 from glocal.arrays import Bools, Floats, Ints
 from glocal.errors import InputError
-from glocal.recordings.intervals import Intervals
 from glocal.recordings.labels.annotations import Annotation, LabelFile, has_length
 from glocal.recordings.labels.tiers import (
     DETECTED,
@@ -22,6 +21,7 @@ from glocal.recordings.labels.tiers import (
     how_to_name,
     rater_of,
 )
+from glocal.signals.intervals import Intervals
 from glocal.signals.samples import FREEZE, NO_FREEZE, UNKNOWN
 from glocal.signals.spans import lengths_s, seconds_between
 

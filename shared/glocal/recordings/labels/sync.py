@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from glocal.errors import InputError
-from glocal.recordings.intervals import Intervals
+from glocal.signals.intervals import Intervals
 
 MAX_DRIFT = 0.01
 """Clocks differ by parts in a million, and 29.97 frames a second read as 30 by one in a thousand."""
