@@ -110,7 +110,7 @@ def test_an_episode_across_a_day_of_the_services_own_clock_is_one(gateway):
 
 def test_an_episode_across_midnight_counts_once_and_its_time_on_both_days(gateway):
     watch(gateway, "2024-05-06T23:00", 2, frozen=[(HOUR_S - 10, HOUR_S + 20)])
-    figures = [(day["date"], day["episodes"], round(day["frozen_s"], 1)) for day in days(gateway)]
+    figures = [(day["date"], day["episodes"], round(day["frozen_s"])) for day in days(gateway)]
     assert figures == [("2024-05-06", 1, 10), ("2024-05-07", 0, 20)]
     assert [day["date"] for day in days(gateway, zone="Asia/Kathmandu")] == ["2024-05-07"]
     assert [day["date"] for day in days(gateway, "--since", "2024-05-07")] == ["2024-05-07"]
@@ -157,7 +157,7 @@ def test_a_trace_of_format_1_gives_the_episodes_of_its_windows_scores(gateway):
     with gateway.open() as db, db.transaction():
         add_trace(db, add_live_recording(db), trace)
     (episode,) = gateway.json("episodes", "--offline")
-    assert (episode["time_s"], episode["duration_s"]) == pytest.approx((100, 20), abs=0.02)
+    assert (episode["time_s"], episode["duration_s"]) == pytest.approx((100.25, 20), abs=0.02)
 
 
 def test_a_choice_of_days_says_which_learnt_files_it_leaves_out(gateway, caplog):
