@@ -6,7 +6,6 @@ from pathlib import Path
 
 from glocal.errors import InputError
 from glocal.recordings.labelling import Labels
-from glocal.recordings.labels import boris, eaf, elan_text, tables
 from glocal.recordings.labels.annotations import FORMS, LabelFile
 from glocal.recordings.labels.raters import agreed, ratings_in
 from glocal.recordings.labels.tiers import Tiers
@@ -15,8 +14,6 @@ from glocal.recordings.source import Source
 from glocal.recordings.track import Track
 
 log = logging.getLogger(__name__)
-
-_BY_SUFFIX = {".eaf": eaf.read_eaf, ".boris": boris.read_project}
 
 
 def read_label_files(
@@ -36,7 +33,10 @@ def read_label_files(
 
 
 def _read(source: Source) -> LabelFile:
-    if reader := _BY_SUFFIX.get(source.plain_name.suffix.lower()):
+    from glocal.recordings.labels import boris, eaf, elan_text, tables  # which most commands never need
+
+    by_suffix = {".eaf": eaf.read_eaf, ".boris": boris.read_project}
+    if reader := by_suffix.get(source.plain_name.suffix.lower()):
         file = reader(source)
     else:
         sheet = read_sheet(source, tables.is_header)
