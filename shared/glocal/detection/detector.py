@@ -11,7 +11,6 @@ from glocal.errors import GlocalError, InputError
 from glocal.everyday.unsteadiness import no_texture, textures, unsteadiness
 from glocal.features.stream import FeatureStream
 from glocal.features.windows import HOP_S, Windows
-from glocal.methods import Method
 from glocal.models.correction import Correction
 from glocal.models.scorer import EverydayScorer, ModelInfo, Scorer
 from glocal.signals.samples import Samples
@@ -20,6 +19,8 @@ from glocal.signals.tables import SensorTable
 
 if TYPE_CHECKING:
     import pandas
+
+    from glocal.methods import Method
 
 _NO_CORRECTION = Correction(model_version="", reason="")
 
@@ -68,7 +69,7 @@ class Detector:
 
     def __init__(
         self,
-        method: Method,
+        method: "Method",
         model: Scorer | None = None,
         correction: Correction | None = None,
         sensitivity: int = 0,

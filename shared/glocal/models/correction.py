@@ -29,13 +29,16 @@ class Correction:
     """The log odds at which this wearer's cue comes on."""
 
     own: Model | None = None
-    """The model of this wearer's labels alone, if any sensor uses it."""
+    """The model of this wearer's labels alone, if anything uses it."""
 
     own_share: dict[str, float] = field(default_factory=dict)
     """By sensor, how much of its score comes from `own`: 0 for none, 1 for all, and between for a blend."""
 
     choices: dict[str, str] = field(default_factory=dict)
     """By sensor, which model scores it and why, in words."""
+
+    own_everyday: bool = False
+    """Whether likeness and stepping come from `own` alone, wherever it has a head for a working sensor."""
 
     @property
     def active(self) -> bool:
@@ -55,12 +58,18 @@ class Correction:
         return self._mixed(lambda scorer, rows: scorer.score(rows)[:, None], model, windows)[:, 0]
 
     def assess(self, model: EverydayScorer, windows: Windows) -> Floats:
-        """The same scores, beside likeness and stepping from the same mix of the two models."""
-        return self._mixed(lambda scorer, rows: scorer.assess(rows), model, windows)
+        """The same scores, beside likeness and stepping from the same mix, or from `own`."""
+        outputs = self._mixed(lambda scorer, rows: scorer.assess(rows), model, windows)
+        if self.own is None or not self.own_everyday:
+            return outputs
+        xp, own = namespace(outputs), self.own.assess(windows)
+        kept = xp.isnan(own[:, :1]) | xp.asarray(np.array([True, False, False]))
+        replaced: Floats = xp.where(kept, outputs, own)
+        return replaced
 
     def _mixed(self, columns: Callable[[Any, Windows], Floats], model: Scorer, windows: Windows) -> Floats:
         """`columns` gives a model's outputs (n, outputs), of which the first is its score."""
-        if self.own is None:
+        if self.own is None or not any(self.own_share.values()):
             return self._corrected(columns(model, windows), windows)
         own_share = np.array([self.share_of(sensor) for sensor in windows.sensors])
         given_share = (1 - own_share) * [model.info.has_head_for(sensor) for sensor in windows.sensors]
