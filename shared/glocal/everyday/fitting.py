@@ -6,7 +6,7 @@ moving, -1 for one who is shaken by tremor, a vehicle or pedals, and 0 at rest.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Final
+from typing import TYPE_CHECKING, Final
 
 import numpy as np
 
@@ -17,9 +17,11 @@ from glocal.features.spectral import SPECTRAL
 from glocal.lssvm.centres import penalty_matrix
 from glocal.lssvm.kernels import Kernel, Machine
 from glocal.lssvm.selection import greedy_columns
-from glocal.methods.pool import Pool
 from glocal.models.kernel import Everyday, Head, Model
 from glocal.signals.samples import EVERYDAY, FREEZE, NO_FREEZE
+
+if TYPE_CHECKING:
+    from glocal.methods.pool import Pool  # the default method imports this module
 
 CENTRES: Final = 48
 SHIPPED_CANDIDATES: Final = 112
@@ -69,13 +71,13 @@ class _Rows(Table):
         return zip(self.target.T, self.weight.T, strict=True)
 
 
-def with_everyday(model: Model, pool: Pool) -> Model:
+def with_everyday(model: Model, pool: "Pool") -> Model:
     """The model with its knowledge of everyday life. `pool` is what its freeze heads were fitted to."""
     heads = tuple(_fit_head(head, _rows(head, pool)) for head in model.heads.members)
     return replace(model, everyday=Everyday(heads, GATE))
 
 
-def _rows(freeze_head: Head, pool: Pool) -> _Rows:
+def _rows(freeze_head: Head, pool: "Pool") -> _Rows:
     shipped = shipped_windows(*freeze_head.places)
     stepping, say = np.array(list(ACTIVITIES.values()))[shipped.activity].T
     need = _need(freeze_head, shipped.features)
