@@ -43,6 +43,7 @@ def test_no_honest_patient_is_a_suspect(pool):
     assert train_fleet(pool, DEFAULT).suspects == {}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", robustness.FAULTS)
 def test_one_bad_gateway_in_seven_is_named_and_costs_the_others_little(patients, pool, fault):
     before, after, named, wronged = robustness.with_bad_gateways(
