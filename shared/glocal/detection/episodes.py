@@ -18,7 +18,7 @@ SMOOTHING_S: Final = 0.75
 """The standard deviation of the Gaussian that smooths the scores."""
 
 THRESHOLD: Final = 0.2
-"""The smoothed score is above this in an episode. It is where time found equals time rated, on average."""
+"""The smoothed score is above this in an episode. There, time found is about time rated."""
 
 FLOOR: Final = -0.1
 LONGEST_DIP_S: Final = 3.0
@@ -27,7 +27,9 @@ LONGEST_DIP_S: Final = 3.0
 _LOG_ODDS_A_POINT = 4.0
 """How fast the odds that a rater marks a moment as frozen rise with its smoothed score."""
 
-_DOUBTFUL = 0.25
+_DOUBTFUL = 1 / 3
+"""Above the chance at a score of 0, which is what hours of everyday life can be held down to."""
+
 _FINDING_S = 5.0  # what it costs a rater to find a place in the video
 
 

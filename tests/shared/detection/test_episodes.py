@@ -43,6 +43,11 @@ def test_a_clearer_episode_has_more_confidence_and_a_near_miss_is_reviewed_first
     np.testing.assert_allclose(found.doubts.spans[0], [80, 90], atol=1.5)
 
 
+def test_time_that_the_detector_rules_out_as_everyday_life_is_not_put_up_for_review():
+    found = find_episodes(TIME_S, scores((10, 110, 0)))
+    assert (len(found.episodes), len(found.doubts)) == (0, 0)
+
+
 def test_no_episode_spans_a_gap_a_step_back_or_an_unknown_score():
     score = scores((0, 120, 1), (20, 25, np.nan))
     time_s = TIME_S + 100 * (TIME_S > 50) - 40 * (TIME_S > 90)
