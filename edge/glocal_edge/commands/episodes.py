@@ -9,7 +9,6 @@ from glocal.programs.database import Database
 from glocal.reports.spreadsheet import write_csv
 from glocal_edge.clock import utc_text
 from glocal_edge.config import Config, config_options
-from glocal_edge.report.history import read_histories
 from glocal_edge.store.decisions import Episode, list_detector_changes, list_episodes
 from glocal_edge.store.folder import open_store
 
@@ -63,6 +62,8 @@ def _row(recording: int, episode: Episode) -> tuple[object, ...]:
 
 
 def _offline_rows(db: Database) -> list[tuple[object, ...]]:
+    from glocal_edge.report.history import read_histories  # which the plain log does not need
+
     changes = list_detector_changes(db)
     rows: list[tuple[object, ...]] = []
     for history in read_histories(db):
