@@ -16,16 +16,11 @@ from glocal.errors import GlocalError
 from glocal_sim.export.c_source import CSource, prefix_of
 
 
-def session_of(data: bytes) -> Any:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    options.log_severity_level = 3
-    return onnxruntime.InferenceSession(data, options, ["CPUExecutionProvider"])
-
-
 def run_onnx(data: bytes, hops_g: Floats) -> tuple[Floats, Bools]:
     """The score and the cue after each of the hops (n, sensors, samples, axes), from a fresh start."""
-    session = session_of(data)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    session = onnxruntime.InferenceSession(data, options, ["CPUExecutionProvider"])
     state = np.zeros(session.get_inputs()[1].shape, np.float32)
     score, cue = np.empty(len(hops_g)), np.empty(len(hops_g), bool)
     for row, accel_g in enumerate(hops_g):

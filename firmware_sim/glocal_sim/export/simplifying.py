@@ -1,35 +1,18 @@
 """From a raw trace to a small graph of plain operators, which runtimes and the C generator all take."""
 
-import copy
 
 import numpy as np
 import onnx
 import onnxslim
 from onnx import helper, numpy_helper
 
-from glocal_sim.export.running import session_of
 
 
 def simplified(proto: onnx.ModelProto) -> onnx.ModelProto:
-    _fix_sizes(proto)
     proto = onnxslim.slim(proto)
     _gather_reversals(proto)
     _order_by_need(proto.graph)
     return proto
-
-
-def _fix_sizes(proto: onnx.ModelProto) -> None:
-    """ndonnx guards each product against empty arrays. With sizes as constants, the guards fold away.
-
-    Shape inference loses track of some sizes. They are the same for every input, so one run finds them all.
-    """
-    nodes = [node for node in proto.graph.node if node.op_type == "Size"]
-    probe = copy.deepcopy(proto)
-    probe.graph.output.extend(helper.make_empty_tensor_value_info(node.output[0]) for node in nodes)
-    session = session_of(probe.SerializeToString())
-    zeros = {value.name: np.zeros(value.shape, np.float32) for value in session.get_inputs()}
-    for node, size in zip(nodes, session.run(None, zeros)[len(proto.graph.output) :], strict=True):
-        node.CopyFrom(helper.make_node("Constant", [], node.output, value=numpy_helper.from_array(size)))
 
 
 def _gather_reversals(proto: onnx.ModelProto) -> None:

@@ -2,27 +2,32 @@
 
 from itertools import accumulate, pairwise
 from typing import Any
+from unittest.mock import patch
 
 import ndonnx as ndx
 import numpy as np
 import onnx
+import spox.opset.ai.onnx.v21 as op
 
 from glocal.detection.cue import CueState, Evidence, step, threshold_for
 from glocal.detection.detector import evidence
 from glocal.everyday.unsteadiness import no_texture
 from glocal.features.step import advance, no_past
 from glocal.features.windows import HOP, Windows
-from glocal.models.correction import Correction
-from glocal.models.runtime import OnnxModel
-from glocal_sim.export.inlining import inlined
+from glocal_sim.export.models import traceable
 from glocal_sim.export.setup import Setup
 from glocal_sim.export.simplifying import simplified
 
 
+def _matmul(a: Any, b: Any) -> Any:
+    return ndx.asarray(op.matmul(a.unwrap_spox(), ndx.asarray(b).unwrap_spox()))
+
+
+# ndonnx wraps each product in a branch for empty arrays, which triples the time to trace and stays in the file.
+@patch.object(ndx.Array, "__matmul__", _matmul)
 def trace(setup: Setup) -> onnx.ModelProto:
     """One decision: `accel_g` and `state` in; `score`, `cue` and `next_state` out."""
-    feature_set, sensors, correction = setup.model.method.features, setup.sensors, setup.correction
-    model = inlined(setup.model, sensors) if isinstance(setup.model, OnnxModel) else setup.model
+    feature_set, sensors, (model, correction) = setup.model.method.features, setup.sensors, traceable(setup)
     fresh = [*no_past(feature_set, len(sensors)), no_texture(len(sensors)), np.array(CueState())]
     ends = list(accumulate((part.size for part in fresh), initial=0))
 
@@ -37,7 +42,7 @@ def trace(setup: Setup) -> onnx.ModelProto:
     # These are the steps of `Detector.push`.
     features, working, past = advance(feature_set, accel_g.mT, past)
     windows = Windows(np.zeros(1), features, working, np.zeros(1, np.int8), sensors=sensors)
-    found, texture = evidence(model, correction or Correction(model.info.version, ""), windows, texture)
+    found, texture = evidence(model, correction, windows, texture)
     threshold = threshold_for(setup.sensitivity, correction)
     found = Evidence(*(column[0] for column in found))
     score, cue_state = step(_InFloat32(), model.info, threshold, found, CueState(*cue_state))
