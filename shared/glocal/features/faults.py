@@ -1,14 +1,13 @@
 """Telling a working sensor from one that is missing, dead or saturated."""
 
-from typing import Final
-
 from glocal.arrays import Bools, Floats
 from glocal.features.portable import as_float32, namespace, sum_of_axes
 
-LIMIT_G: Final = 64.0
-"""Beyond any wearable's range. Readings are held within it, so that a wild one cannot overflow."""
+# Beyond any wearable's range. Readings are held within it, so that a wild one cannot overflow.
+_LOWEST_G, _HIGHEST_G = as_float32(-64), as_float32(64)
 
-_MISSING_G = 2 * LIMIT_G  # more than three axes within the limit can add up to
+# Stands for a missing reading. Three axes within the limits cannot add up to this size.
+_MISSING_G = as_float32(128)
 _MISSING_G2 = as_float32(_MISSING_G**2)
 
 # A sensor that drops out writes zeros.
@@ -28,8 +27,8 @@ _BELOW_RAIL = 2  # a sound hop has more samples than this below the rail
 def cleaned(accel_g: Floats) -> Floats:
     """Readings within the limit, and a number beyond it in place of NaN, which runtimes treat unalike."""
     xp = namespace(accel_g)
-    limited_g = xp.minimum(xp.maximum(accel_g, -LIMIT_G), LIMIT_G)
-    return xp.where(xp.isnan(accel_g), _MISSING_G, limited_g)
+    limited_g = xp.minimum(xp.maximum(accel_g, xp.asarray(_LOWEST_G)), xp.asarray(_HIGHEST_G))
+    return xp.where(xp.isnan(accel_g), xp.asarray(_MISSING_G), limited_g)
 
 
 def is_sound(hop_g: Floats) -> Bools:
@@ -53,8 +52,10 @@ def count_streaks(sound: Bools, streak: Floats) -> Floats:
     hops = xp.arange(1, count + 1, dtype=xp.float32)[:, None]
     last_fault = xp.where(sound, -streak, hops)
     # A running maximum, which the array API lacks. Each pass doubles how far back it has looked.
-    for back in (2**power for power in range((count - 1).bit_length())):
+    back = 1
+    while back < count:
         reached = xp.maximum(last_fault[back:, :], last_fault[:-back, :])
         last_fault = xp.concat([last_fault[:back, :], reached])
+        back *= 2
     streaks: Floats = hops - last_fault
     return streaks

@@ -13,8 +13,8 @@ _ONE = as_float32(1)
 
 def share_of_newest(age: Floats) -> Floats:
     """The newest window's share in a plain mean over a sensor's unbroken run. 1 forgets the past."""
-    share: Floats = _ONE / namespace(age).maximum(age, 1.0)
-    return share
+    xp = namespace(age)
+    return _ONE / xp.maximum(age[..., None], xp.asarray(_ONE))
 
 
 class RunningMeans:
@@ -35,7 +35,7 @@ class RunningMeans:
         Values and their means are (n, sensors, 1, columns). `plain_share` is from `share_of_newest`.
         """
         xp = namespace(means)
-        share = xp.maximum(plain_share[..., None], xp.asarray(self._least_share))
+        share = xp.maximum(plain_share, xp.asarray(self._least_share))
         added, kept = share * _joined(values, axis=-1)[..., 0, :], _ONE - share
         rows: list[Floats] = []
         # A loop, so that rounding is the same however the stream is cut.

@@ -27,6 +27,7 @@ _MG2_PER_G2 = as_float32(1e6)
 
 # Floors keep logarithms and ratios steady where a quantity is near zero.
 _FLOOR_MG2 = as_float32(10)
+_TWO_FLOORS_MG2 = as_float32(2 * _FLOOR_MG2)
 _TILT_FLOOR_MG2 = as_float32(300)
 _VARIANCE_FLOOR_G2 = as_float32(1e-4)
 _MOVING_FLOOR = as_float32(1e-6)
@@ -121,7 +122,7 @@ def _forwardness(horizontal: Floats, level_power: Floats, forward_less_sideways:
     """Forward against sideways power. Weight that shifts with no progress moves sideways."""
     xp = namespace(horizontal)
     excess = _RECENT.power(horizontal * (forward_less_sideways @ horizontal))
-    total = level_power + _FLOOR_MG2 + _FLOOR_MG2
+    total = level_power + _TWO_FLOORS_MG2
     return xp.log(xp.abs((total + excess) / (total - excess)))
 
 

@@ -7,11 +7,14 @@ import numpy as np
 from glocal.arrays import Bools, Floats
 from glocal.features.faults import cleaned, count_streaks, is_sound
 from glocal.features.feature_set import FeatureSet
-from glocal.features.portable import namespace
+from glocal.features.portable import as_float32, namespace
 from glocal.features.windows import HOP, HOPS_PER_WINDOW, WINDOW, framed
 
 Past: TypeAlias = list[Floats]
 """The newest samples, the sound hops in a row, and the features' memory. Each has a row for each sensor."""
+
+_ZERO = as_float32(0)
+_HOPS_BEFORE_A_WINDOW = as_float32(HOPS_PER_WINDOW - 1)
 
 
 def no_past(feature_set: FeatureSet, sensors: int) -> Past:
@@ -29,8 +32,8 @@ def advance(feature_set: FeatureSet, accel_g: Floats, past: Past) -> tuple[Float
     signal_g = xp.concat([earlier_g, cleaned(accel_g)], axis=-1)
     window_g = framed(signal_g, WINDOW, HOP)
     streaks = count_streaks(is_sound(window_g[..., -HOP:]), streak)
-    age = streaks - (HOPS_PER_WINDOW - 1)
+    age = streaks - _HOPS_BEFORE_A_WINDOW
     features, remembered = feature_set.describe(window_g, age, tuple(memory))
-    working = age > 0
+    working = age > _ZERO
     past = [signal_g[..., HOP - WINDOW :], streaks[-1, :], *remembered]
-    return xp.where(working[..., None], features, 0.0), working, past
+    return xp.where(working[..., None], features, xp.asarray(_ZERO)), working, past

@@ -57,12 +57,11 @@ class FeatureStream:
     def _advance(self, samples: Samples) -> Windows:
         self._newest_s = samples.time_s[-1]
         newest = slice(HOP - 1 - self._waiting_g.shape[-1], None, HOP)
-        by_axis_g = np.ascontiguousarray(samples.accel_g.transpose(1, 2, 0), np.float32)
-        accel_g = (
-            np.concatenate([self._waiting_g, by_axis_g], axis=-1) if self._waiting_g.shape[-1] else by_axis_g
-        )
+        accel_g: Floats = samples.accel_g.transpose(1, 2, 0).astype(np.float32, order="C")
+        if self._waiting_g.shape[-1]:
+            accel_g = np.concatenate([self._waiting_g, accel_g], axis=-1)
         whole = accel_g.shape[-1] // HOP * HOP
-        self._waiting_g = accel_g[..., whole:].copy()
+        self._waiting_g = accel_g[..., whole:]
         if whole == 0:
             return self._no_windows()
         features, working, self._past = advance(self._features, accel_g[..., :whole], self._past)
