@@ -14,6 +14,7 @@ from tempfile import TemporaryDirectory
 from time import process_time
 
 import numpy as np
+from benchmarks.release import release_environment
 
 from glocal.models.runtime import read_onnx
 from glocal.recordings import open_recording
@@ -28,7 +29,6 @@ from glocal_sim.processes import glocal_command
 from glocal_sim.synthetic import synthetic_wearer
 from tests.devices import Firmware, run_in_browser, web_page, write_c
 
-RELEASE_0_1_0 = "e7fc524"
 ROUNDS = 9
 
 TIME_0_1_0 = """
@@ -134,18 +134,12 @@ def cost(setup, made, samples, old, folder):
     )
 
 
-def release_0_1_0(folder):
-    """A function that runs Python on that release's code."""
-    archive = subprocess.check_output(["git", "archive", RELEASE_0_1_0])
-    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
-    roots = ":".join(str(folder / root) for root in ("shared", "edge", "hub", "firmware_sim"))
-    return lambda *words: subprocess.check_output(
-        [sys.executable, *words], cwd=folder, env={"PYTHONPATH": roots}
-    )
-
-
 def main(daphnet, folder):
-    old = release_0_1_0(folder)
+    environment = release_environment(folder)
+
+    def old(*words):
+        return subprocess.check_output([sys.executable, *words], cwd=folder, env=environment)
+
     old("-m", "glocal_sim", "train", daphnet, "--out", "old.onnx")
     subprocess.check_output(glocal_command("sim", "train", daphnet, "--out", folder / "model.onnx"))
     model, recordings = (

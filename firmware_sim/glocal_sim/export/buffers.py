@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 _DECLARATION = re.compile(r"(?P<type>\w+) (?P<name>tmp\w+)(?P<dims>(?:\[\d+\])+);")
 _CALL = re.compile(r"(?P<function>node\d+_(?P<operator>[a-z]+)\w*)\((?P<arguments>[\w, ]+)\);")
 _ONLY_RESHAPE = {"flatten", "identity", "reshape", "squeeze", "unsqueeze"}
-_BYTES = {"bool": 1, "float": 4, "int32_t": 4, "int64_t": 8}
+_BYTES = {"bool": 1, "double": 8, "float": 4, "int32_t": 4, "int64_t": 8}
 
 
 @dataclass

@@ -14,8 +14,8 @@ from glocal_sim.export.checking import Vector
 from glocal_sim.export.onnx_file import MARKER, About
 
 # Allowances for what only a compiler can count, from builds for a Cortex-M4F with -O2.
-_FLASH_AN_OPERATOR = 60
-_FLASH_FOR_LIBM = 4000
+_FLASH_AN_OPERATOR = 45
+_FLASH_FOR_LIBM = 3000
 _STACK_BESIDE_BUFFERS = 900
 
 _TEMPLATES = jinja2.Environment(

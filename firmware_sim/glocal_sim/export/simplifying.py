@@ -1,11 +1,9 @@
 """From a raw trace to a small graph of plain operators, which runtimes and the C generator all take."""
 
-
 import numpy as np
 import onnx
 import onnxslim
 from onnx import helper, numpy_helper
-
 
 
 def simplified(proto: onnx.ModelProto) -> onnx.ModelProto:

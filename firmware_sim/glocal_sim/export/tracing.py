@@ -23,7 +23,7 @@ def _matmul(a: Any, b: Any) -> Any:
     return ndx.asarray(op.matmul(a.unwrap_spox(), ndx.asarray(b).unwrap_spox()))
 
 
-# ndonnx wraps each product in a branch for empty arrays, which triples the time to trace and stays in the file.
+# ndonnx wraps each product in a branch for empty arrays, which is slow to trace and stays in the file.
 @patch.object(ndx.Array, "__matmul__", _matmul)
 def trace(setup: Setup) -> onnx.ModelProto:
     """One decision: `accel_g` and `state` in; `score`, `cue` and `next_state` out."""

@@ -66,6 +66,7 @@ def test_the_file_has_the_documented_interface(ankle_export):
     proto = onnx.load_from_string(ankle_export.onnx)
     assert [(opset.domain, opset.version) for opset in proto.opset_import] == [("", 21)]
     assert not {node.op_type for node in proto.graph.node} & {"If", "Loop", "Scan"}
+    assert "double" not in ankle_export.code.source  # which a Cortex-M4F would compute in software
 
 
 def test_the_test_vector_turns_the_cue_on_and_ends_in_silence(ankle_export):
@@ -180,11 +181,12 @@ def test_a_state_folder_adds_its_wearers_correction(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_gateways_own_model_as_c(tmp_path):
+def test_a_gateways_own_model_as_c_takes_no_flash_for_the_places_left_out(ankle_export, tmp_path):
     gateway, out = Gateway(tmp_path / "wearer"), tmp_path / "my-cue.c"
-    gateway.learn(synthetic_wearer(9, 12, ("trunk",)))
-    printed = export("--state", gateway.state, "--out", out).stdout
-    assert re.search(r"Flash +about [\d.]+ KB.*\nRAM +about [\d.]+ KB", printed)
+    gateway.learn(synthetic_wearer(9, 12))
+    printed = export("--state", gateway.state, "--sensor", "trunk", "--out", out).stdout
+    flash_kb = float(re.search(r"Flash +about ([\d.]+) KB.*\nRAM +about [\d.]+ KB", printed)[1])
+    assert flash_kb < ankle_export.code.flash_bytes / 1024 + 4
     assert gateway.status()["model"]["version"] in printed
     assert '#include "my-cue.h"' in out.read_text()
     assert "my_cue_decision my_cue_step(" in out.with_suffix(".h").read_text()
@@ -237,3 +239,12 @@ def test_shared_buffers_never_lose_a_value_that_is_still_needed(data):
         assert [held.get(buffer) for buffer in inputs] == expected
         assert output not in inputs
         held[output] = function
+
+
+def test_the_manuals_python_runs(ankle_export, tmp_path, monkeypatch):
+    page = (Path(__file__).parents[3] / "docs/export.md").read_text(encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    Path("detector.onnx").write_bytes(ankle_export.onnx)
+    names = {}
+    exec(re.search("```python\n(.*?)```", page, re.DOTALL)[1], names)
+    assert names["state"].any()
