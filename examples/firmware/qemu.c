@@ -8,6 +8,10 @@
 
 #include "board.h"
 
+#if DETECTOR_SENSORS > 3
+#error "The stack in qemu.ld holds three sensors. Each more needs 13 KB of RAM."
+#endif
+
 /* Registers of the ARMv7-M architecture. */
 #define CPACR (*(volatile uint32_t *)0xE000ED88)
 #define SYST_CSR (*(volatile uint32_t *)0xE000E010)
@@ -37,7 +41,7 @@ static void reset(void) {
 }
 
 static void fault(void) {
-    board_fail("The processor faulted. Is the stack in qemu.ld large enough for this many sensors?");
+    board_fail("The processor faulted.");
 }
 
 __attribute__((section(".vectors"), used)) static const struct {

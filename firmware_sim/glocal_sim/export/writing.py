@@ -7,7 +7,7 @@ from pathlib import Path
 from glocal.errors import GlocalError, InputError
 from glocal.programs.database import write_atomically
 from glocal_sim.export.c_source import CSource, c_source, prefix_of
-from glocal_sim.export.checking import Agreement, agreement, faulty_walk, vector_for
+from glocal_sim.export.checking import Agreement, check, vector_for
 from glocal_sim.export.onnx_file import MARKER, About, describe, onnx_file
 from glocal_sim.export.running import CompiledDetector, c_compiler, run_onnx
 from glocal_sim.export.setup import Setup
@@ -31,10 +31,9 @@ def export(setup: Setup, c_name: str | None = None) -> Export:
     data = onnx_file(graph, about, vector)
     code = c_source(c_name, graph, about, vector) if c_name else None
 
-    walk = faulty_walk(setup.sensors)
-    checks = {"ONNX": agreement(partial(run_onnx, data), setup, walk)}
+    checks = {"ONNX": check(partial(run_onnx, data), setup)}
     if code and (compiler := c_compiler()):
-        checks["C"] = agreement(CompiledDetector(code, compiler).run, setup, walk)
+        checks["C"] = check(CompiledDetector(code, compiler).run, setup)
     for form, found in checks.items():
         if not found.good:
             raise GlocalError(
