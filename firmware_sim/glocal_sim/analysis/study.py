@@ -56,6 +56,12 @@ class AnalysedStudy:
     def between_raters(self) -> Agreement | None:
         return self._agreement(lambda trial: trial.between_raters)
 
+    @property
+    def notes(self) -> list[str]:
+        """Each trial's note once, as a sentence."""
+        counts = Counter(note for trial in self.trials for note in trial.notes)
+        return [f"In {count} recording{'s' * (count > 1)}, {note}." for note, count in counts.items()]
+
     @cached_property
     def trial_rows(self) -> list[dict[str, Any]]:
         """A file that failed has a row too, which is empty but for its cause."""

@@ -1,7 +1,6 @@
 """`glocal-sim analyse`"""
 
 import logging
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -76,8 +75,8 @@ def command(
     study = analyse_study(recordings, unread, scorer, out, jobs or -1)
     study.write_tables(out)
     write_atomically(out / "report.html", analysis_page(study))
-    for note, times in Counter(note for trial in study.trials for note in trial.notes).items():
-        log.warning("In %d of the recordings, %s.", times, note)
+    for note in study.notes:
+        log.warning("%s", note)
     log.info("Wrote trials.csv, episodes.csv, review.csv and the report: open %s", out / "report.html")
     tables = {**grouped_tables(study.trials), **agreement_table(study)}
     print_result(

@@ -24,7 +24,6 @@ def analysis_page(study: AnalysedStudy) -> bytes:
         "synthetic": is_synthetic(recordings),
         "credit": credit_for(recordings),
         "totals": totals(study.trials),
-        "notes": [(names[trial.recording.name], note) for trial in study.trials for note in trial.notes],
         "groups": grouped_tables(study.trials),
         "trials": outcome_rows(
             "recording", ((names[one.recording.name], [one]) for one in study.trials[:MAX_ROWS])
