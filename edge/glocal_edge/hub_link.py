@@ -3,9 +3,8 @@
 import logging
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from glocal import __version__
@@ -62,12 +61,12 @@ def open_uplink(folder: Path, link: Bundle, vitals: Callable[[Health], Health]) 
     with open_store(folder) as db:
         name = claim_name(db, link.name, link.hub_key.public_bytes_raw())
         method = read_wearer(db).method
-        connect: Callable[[], AbstractContextManager[Database]] = partial(nullcontext, db)
         if db.unwritable:
-            # While one connection is open only to read, SQLite lets no other in this process write.
-            db.close()
-            connect = partial(open_store, folder)
-        state = StoredUplinkState(connect, lambda db: vitals(_stored_health(db)))
+            db.close()  # while it is open only to read, SQLite lets no other connection in this process write
+        state = StoredUplinkState(
+            lambda: open_store(folder) if db.unwritable else nullcontext(db),
+            lambda lent: vitals(_stored_health(lent)),
+        )
         with Uplink(link.broker, name, link.hub_key, method, state) as uplink:
             yield uplink
 

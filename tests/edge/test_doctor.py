@@ -37,7 +37,9 @@ def findings_with_sensor(gateway, samples, status):
 
 
 def test_a_sound_gateway_passes(gateway):
-    gateway.learn(wearer(3, 2))
+    gateway.learn(wearer(3, 3))
+    used_mb = gateway.status()["store"]["used_bytes"] / 1e6
+    assert findings(gateway, status=0)["state"].startswith(f"ok: Sound in every block. {used_mb:.1f} of")
     assert findings_with_sensor(gateway, wearer(3, 1), status=0)["sensor"].startswith(
         "ok: ankle, thigh, trunk at 64"
     )

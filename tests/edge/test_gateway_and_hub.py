@@ -5,7 +5,6 @@ import shutil
 import subprocess
 from contextlib import contextmanager
 
-import msgspec
 import pytest
 
 from glocal.wire.lines import encode
@@ -42,9 +41,7 @@ class Hub:
 
     def health(self, name):
         with open_store(self.state) as db:
-            return msgspec.msgpack.decode(
-                db.value("SELECT device FROM gateways WHERE name = ?", name), type=Device
-            ).health
+            return Device.from_bytes(db.value("SELECT device FROM gateways WHERE name = ?", name)).health
 
     def settled_model(self):
         return wait_until(lambda: not (status := self.status()).pending and status.model, "the hub's model")

@@ -276,7 +276,14 @@ def test_the_detecting_process_imports_nothing_that_trains_or_exports(gateway, m
     _, log = gateway.run_through(unlabelled(wearer(3, 1)))
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     assert "onnxruntime" in imported
-    assert not imported & {"scipy", "sklearn", "onnx", "paho", "glocal_edge.learning.retrain"}
+    assert not imported & {
+        "scipy",
+        "sklearn",
+        "onnx",
+        "paho",
+        "glocal.recordings",
+        "glocal_edge.learning.retrain",
+    }
 
 
 def test_a_model_file_detects_with_the_wearers_correction_until_it_is_pinned_or_left_out(gateway, tmp_path):

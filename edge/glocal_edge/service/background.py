@@ -56,6 +56,7 @@ class Background:
         self._active: StoredModel | None = None
         self._changed = self._model_is_stale = True
         self._looked_at: tuple[StoredModel | None, Sensors] = (None, ())
+        self._shortfall: str | None = None
         self._named: set[str] = set()
         self._repaired = self._noted = False
         self._recheck_s = 0.0
@@ -166,6 +167,11 @@ class Background:
                 self._named.update(unnamed)
                 log.warning("Unscored: %s.", describe_unscored(unnamed))
 
+    def _say_shortfall(self, shortfall: str | None) -> None:
+        if shortfall and shortfall != self._shortfall:
+            log.warning("Nothing is cued: %s.", shortfall)
+        self._shortfall = shortfall
+
     def _load_model(self) -> None:
         if repair_models(self._db):
             self._changed = True
@@ -173,6 +179,7 @@ class Background:
         try:
             with self._db.transaction(write=False):
                 active = self._unstored_model or active_model(self._db)
+                self._say_shortfall(None if active else read_wearer(self._db).shortfall)
                 if active == self._active:
                     return
                 choice, summary = choice_of(self._db, active), summarise_model(self._db, active)

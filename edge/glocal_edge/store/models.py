@@ -10,6 +10,8 @@ import zlib
 from collections.abc import Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
 from typing import Any, Literal, Self, TypeAlias
 
 import msgspec
@@ -170,9 +172,14 @@ def repair_models(db: Database) -> bool:
         with db.transaction():
             keep_sound_models(db, *_read_models(db))
     except (DamagedError, UnwritableError):
-        log.warning(_DAMAGED)  # readers pass it over all the same
+        _warn_once(db.path)  # readers pass it over all the same
         return False
     return True
+
+
+@cache
+def _warn_once(_: Path) -> None:
+    log.warning(_DAMAGED)
 
 
 def keep_sound_models(db: Database, sound: dict[Role, StoredModel], damaged: Set[str]) -> None:

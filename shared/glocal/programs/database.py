@@ -10,12 +10,19 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from glocal.errors import StateError
-
-BUSY_TIMEOUT_S = 60.0
+from glocal.programs.sqlite_files import (
+    BUSY,
+    beside,
+    connect,
+    may_write,
+    overwrite,
+    takes_lock,
+    write_lock,
+    zero_from,
+)
 
 Migration: TypeAlias = Callable[["Database"], None]
 
-_BUSY = "Another process is holding it. Try again when that has finished."
 _DAMAGED = "The file is damaged or is not Glocal's. Restore the state folder from a backup."
 _READ_ONLY = "Run as the user who owns the state folder. If the disk turned read-only by itself, replace it."
 _DISK_FAULTS = {
@@ -24,7 +31,6 @@ _DISK_FAULTS = {
     sqlite3.SQLITE_IOERR: "Check the disk and its free space.",
     sqlite3.SQLITE_READONLY: _READ_ONLY,
 }
-_ZEROS_BYTES = 1 << 20
 _LOG_BYTES = 1 << 20
 _LOG_PAGES = 128  # half of that: the log starts again at its beginning when it has this many
 
@@ -74,8 +80,13 @@ class Database:
                 path.touch(0o600)
         elif not path.exists():
             raise StateError(f"{path.parent} holds no {path.name}. Check --state.")
-        self._connection = _connect(":memory:")
-        self._open()
+        self._connection = connect(":memory:")
+        self._data_version: int | None = None
+        try:
+            self._open()
+        except BaseException:
+            self.close()
+            raise
 
     def close(self) -> None:
         self._connection.close()
@@ -132,11 +143,11 @@ class Database:
     def has_changed(self) -> bool:
         """Whether another connection has committed since the last call. It is cheap enough to poll."""
         seen, self._data_version = self._data_version, self._execute("PRAGMA data_version")[0][0]
-        return seen != self._data_version
+        return bool(seen != self._data_version)
 
     def used_bytes(self) -> int:
         """The size of the file, less the pages that SQLite has freed for reuse."""
-        file = self._execute("PRAGMA database_list")[-1][1]
+        file = "file" if self.value("SELECT 1 FROM pragma_database_list WHERE name = 'file'") else "main"
         pages, free, page_bytes = (
             self._execute(f"PRAGMA {file}.{name}")[0][0]
             for name in ("page_count", "freelist_count", "page_size")
@@ -152,12 +163,12 @@ class Database:
     def empty_log(self) -> None:
         """Leave no earlier content of a page in the write-ahead log. Call it outside a transaction."""
         if self.value("PRAGMA wal_checkpoint(TRUNCATE)"):
-            raise StateError(f"{self.path}: deleted data is still in its log. {_BUSY}")
+            raise StateError(f"{self.path}: deleted data is still in its log. {BUSY}")
 
     def reserve_log(self) -> None:
         """Keep room for `erase` in the write-ahead log, which lasts while this connection is open."""
         self._execute(f"PRAGMA wal_autocheckpoint = {_LOG_PAGES:d}")
-        log = _beside(self.path, "wal")
+        log = beside(self.path, "wal")
         with suppress(OSError):
             if not self.unwritable and log.stat().st_size < _LOG_BYTES:
                 with self._writing(), log.open("ab") as file:
@@ -168,7 +179,7 @@ class Database:
 
         It needs no free space, unless another process has the file open and has not called `reserve_log`.
         """
-        with closing(_connect(":memory:")) as fresh:
+        with closing(connect(":memory:")) as fresh:
             fresh.executescript(f"{self._schema}\nPRAGMA user_version = {self._version:d};")
             for statement, *values in statements:
                 fresh.execute(statement, values)
@@ -179,17 +190,17 @@ class Database:
                     self._zero_after(len(image))
                 self.empty_log()
             except UnwritableError:
-                if not _may_write(self.path) or _served_elsewhere(self.path.parent):
+                if not may_write(self.path) or _served_elsewhere(self.path.parent):
                     raise
                 self.close()
-                _overwrite(self.path, image)
+                overwrite(self.path, image)
                 self._open()
 
     def _zero_after(self, size: int) -> None:
         """The next checkpoint cuts off the rest of the file, and would leave its bytes on the disk."""
         if self.path.stat().st_size > size:
             with self.path.open("r+b", buffering=0) as file:
-                _zero(file.fileno(), size)
+                zero_from(file.fileno(), size)
                 # Closing the descriptor drops this process's locks, which only a new connection takes again.
                 self.close()
             self._reconnect(self.path)
@@ -198,16 +209,12 @@ class Database:
     def _open(self) -> None:
         self.unwritable, self._data_version = None, None
         try:
-            try:
-                self._open_to_write()
-            except UnwritableError as error:
-                self._open_to_read(str(error))
-        except BaseException:
-            self.close()
-            raise
+            self._open_to_write()
+        except UnwritableError as error:
+            self._open_to_read(str(error))
 
     def _open_to_write(self) -> None:
-        if not _may_write(self.path):
+        if not may_write(self.path):
             raise UnwritableError(f"{self.path} is read-only. {_READ_ONLY}")
         self._reconnect(self.path)
         found = self._format()
@@ -226,8 +233,8 @@ class Database:
     def _open_to_read(self, reason: str) -> None:
         self.close()  # the last connection takes the log with it
         # sqlite.org/wal.html#readonly: with no log the file alone is complete; with one it is read as well.
-        log = _beside(self.path, "wal")
-        logged = log.exists() and (log.stat().st_size > 0 or _beside(self.path, "shm").exists())
+        log = beside(self.path, "wal")
+        logged = log.exists() and (log.stat().st_size > 0 or beside(self.path, "shm").exists())
         uri = self.path.absolute().as_uri() + ("?mode=ro&readonly_shm=1" if logged else "?immutable=1")
         self._reconnect(uri)
         if self._format() < self._version:
@@ -252,7 +259,7 @@ class Database:
     def _reconnect(self, target: Path | str) -> None:
         self.close()
         with self._explained():
-            self._connection = _connect(target)
+            self._connection = connect(target)
 
     def _configure(self) -> None:
         for pragma in ("journal_mode = WAL", "synchronous = FULL", "secure_delete = ON", "foreign_keys = ON"):
@@ -294,11 +301,15 @@ class Database:
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
-        if self.unwritable:
-            self._open()
+        if self.unwritable and may_write(self.path):
+            try:
+                self._open()
+            except StateError as error:
+                self._reconnect(":memory:")  # and the next write tries again
+                self.unwritable = str(error)
         if self.unwritable:
             raise UnwritableError(self.unwritable)
-        with _write_lock(self.path):
+        with write_lock(self.path):
             yield
 
     @contextmanager
@@ -310,83 +321,13 @@ class Database:
             if code in _DISK_FAULTS:
                 raise UnwritableError(f"{self.path}: {error}. {_DISK_FAULTS[code]}") from error
             if code == sqlite3.SQLITE_BUSY:
-                raise StateError(f"{self.path}: {error}. {_BUSY}") from error
+                raise StateError(f"{self.path}: {error}. {BUSY}") from error
             # A flipped bit in the schema or in a text gives "no such column" or "could not decode".
             if type(error) in (sqlite3.DatabaseError, sqlite3.OperationalError):
                 raise DamagedError(f"{self.path}: {error}. {_DAMAGED}") from error
             raise
         except UnicodeDecodeError as error:
             raise DamagedError(f"{self.path}: malformed schema. {_DAMAGED}") from error
-
-
-def _connect(target: Path | str) -> sqlite3.Connection:
-    uri = target.absolute().as_uri() if isinstance(target, Path) else target
-    connection = sqlite3.connect(
-        uri, timeout=BUSY_TIMEOUT_S, isolation_level=None, check_same_thread=False, uri=True
-    )
-    # VACUUM and large sorts would otherwise copy health data to /tmp, outside an encrypted state disk.
-    connection.execute("PRAGMA temp_store = MEMORY")
-    return connection
-
-
-def _may_write(path: Path) -> bool:
-    return os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)
-
-
-def _beside(path: Path, ending: str) -> Path:
-    return path.with_name(f"{path.name}-{ending}")
-
-
-@contextmanager
-def _write_lock(path: Path) -> Iterator[None]:
-    """Held around every commit and checkpoint, by every thread and process.
-
-    Before 3.51.3 SQLite can lose a commit that resets the log while another connection begins a checkpoint
-    (sqlite.org/wal.html#walresetbug). Its own lock ends before the checkpoint that follows a commit.
-    """
-    folder, deadline_s = os.open(path.parent, os.O_RDONLY), time.monotonic() + BUSY_TIMEOUT_S
-    try:
-        while not _takes_lock(folder):
-            if time.monotonic() > deadline_s:
-                raise StateError(f"{path} is locked. {_BUSY}")
-            time.sleep(0.005)
-        yield
-    finally:
-        os.close(folder)
-
-
-def _takes_lock(descriptor: int) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
-
-
-def _overwrite(path: Path, image: bytes) -> None:
-    """Replace a database in the blocks that it has. Unlike a commit, a power cut can leave this half done."""
-    with path.open("r+b", buffering=0) as file:
-        try:
-            fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)  # every open connection holds a part of it
-        except OSError:
-            raise StateError(
-                f"{path} cannot be erased while another process has it open on this disk. "
-                "Stop the service, and try again."
-            ) from None
-        file.write(image)
-        with suppress(FileNotFoundError), _beside(path, "wal").open("r+b", buffering=0) as log:
-            _zero(log.fileno(), 0)
-        _zero(file.fileno(), len(image))
-        file.truncate(len(image))
-        for ending in ("wal", "shm"):
-            _beside(path, ending).unlink(missing_ok=True)
-
-
-def _zero(descriptor: int, start: int) -> None:
-    size = os.fstat(descriptor).st_size
-    for offset in range(start, size, _ZEROS_BYTES):
-        os.pwrite(descriptor, bytes(min(_ZEROS_BYTES, size - offset)), offset)
-    os.fsync(descriptor)
 
 
 def make_private_folder(folder: Path) -> None:
@@ -427,7 +368,7 @@ def service_lock(folder: Path) -> Iterator[None]:
         return
     with os.fdopen(os.open(lock, os.O_RDONLY | os.O_CREAT, 0o600)) as file:
         for _ in range(10):  # `is_served` holds the lock for an instant when it looks
-            if _takes_lock(file.fileno()):
+            if takes_lock(file.fileno()):
                 break
             time.sleep(0.02)
         else:

@@ -98,7 +98,7 @@ def test_a_stream_can_be_abandoned_after_its_database_has_closed(database):
 
 def test_no_commit_or_checkpoint_runs_while_another_connection_holds_the_folder(database, monkeypatch):
     """SQLite's WAL-reset bug needs a commit and a checkpoint at once. Its own lock ends between the two."""
-    monkeypatch.setattr("glocal.programs.database.BUSY_TIMEOUT_S", 0.02)
+    monkeypatch.setattr("glocal.programs.sqlite_files.BUSY_TIMEOUT_S", 0.02)
 
     def in_a_transaction():
         with database.transaction():
