@@ -86,7 +86,9 @@ def labelled(
     recording: Recording, files: Sequence[Path] = (), tiers: Tiers = USUAL_TIERS, no_freezes: bool = False
 ) -> Recording:
     """The recording with a label file from each rater, or as one that was reviewed and holds no freeze."""
-    labels = read_label_files(files, tiers, recording.tracks) if files else recording.labels
+    labels, has_offset = recording.labels, any(track.shift_s for track in recording.tracks)
+    if files:
+        labels = read_label_files(files, tiers, recording.tracks, offset_is_given=has_offset)
     return replace(recording, labels=replace(labels, no_freezes=no_freezes or recording.labels.no_freezes))
 
 
@@ -128,8 +130,8 @@ class _Search:
             with reported(str(source), self.on_error):
                 (manifests if is_manifest(source) else others).append(source)
         if manifests:
-            return self._through(manifests, others)
-        say_skipped(listing.unreadable, "not a kind of file that Glocal reads")
+            return self._through(manifests, others + listing.unreadable)
+        say_skipped(listing.unreadable, "no kind of recording that Glocal reads")
         found, refused = [], 0
         for source in others:
             refused += 1

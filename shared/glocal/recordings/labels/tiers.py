@@ -113,6 +113,8 @@ class Vocabulary:
         return found
 
     def _tier_meaning(self, name: str) -> Meaning | None:
+        if not name:
+            return Meaning.UNCERTAIN
         bare = _without_rater(name)
         if name in (DETECTED, TO_CHECK) and self._given.get(name) is Meaning.FROZEN:
             return _match(_TEMPLATE, name)
@@ -125,7 +127,7 @@ class Vocabulary:
                     return self._given[twin]
         usual = _match(_TEMPLATE, bare) or _said(bare)
         replaced = usual in (Meaning.FROZEN, Meaning.REVIEWED) and usual in self._given.values()
-        return Meaning.UNCERTAIN if not name else None if replaced else usual
+        return None if replaced else usual
 
     def _meaning(self, tier: str | None, text: str) -> Meaning:
         if tier is None:
