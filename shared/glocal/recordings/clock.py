@@ -6,6 +6,7 @@ that over a coarse or late one, and any of them over a counter. With none, rows 
 
 import math
 import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -56,6 +57,7 @@ _TIME_NAMES = (
 )
 """The best first."""
 
+_PART_OF_A_DATE = re.compile(r"(utc|time) (year|month|day|hour|minute|second|nano|valid|zone|offset)")
 _UNIT_OF_TIME = re.compile(rf"[(\[]({'|'.join(_TICKS_PER_S)})[)\]]\s*$", re.IGNORECASE)
 _COUNTER_NAME = re.compile(r"(packet|sample|frame)? ?(counter|count|index|number|no|nr)?|samples|n")
 _STATED_RATE = re.compile(
@@ -95,17 +97,28 @@ def find_clock(rows: Rows, columns: Columns, given_hz: float | None) -> Clock:
 
     known = channel_time(table, first_axis) if columns.time is None else columns.time
     indices, named = _clock_columns(table, first_axis) if known is None else ([known], True)
-    candidates = [each for at in indices if (each := _candidate(rows, at, columns.ticks_per_s))]
+    candidates = _candidates(rows, indices, columns.ticks_per_s)
     candidates = [each for each in candidates if named or (np.diff(each.head) > 0).all()]
     row_hz = given_hz or channel_rate(table, first_axis) or columns.rate_hz or _stated_rate(table)
 
+    # The time within a stride or a second starts again and again, and gives way to a column that does not.
+    rising = [
+        each for each in candidates if np.count_nonzero(np.diff(each.head) * each.pace.per_tick < -5) < 2
+    ]
+    if any(row_hz or not each.is_counter for each in rising):
+        candidates = rising
     times = [each for each in candidates if not each.is_counter]
     known_hz = row_hz or next(filter(None, (each.rate_hz for each in times)), None)
     usable = [(each, read) for each in times if (read := _read_time(each, known_hz, per_row, named))]
     if usable:
         best, clock = _best(rows, usable, row_hz)
-        if clock.burst_s and row_hz and 0.6 < clock.rate_hz / row_hz < 1 - RATE_TOLERANCE:
-            # Lost bursts make the rate look lower than it is, and the clock still says where they were lost.
+        if (
+            best.pace.doubt
+            and not clock.resolution_s
+            and row_hz
+            and 0.6 < clock.rate_hz / row_hz < 1 - RATE_TOLERANCE
+        ):
+            # Losses make an uneven clock look slow, and it still says where they were.
             clock = replace(clock, rate_hz=row_hz)
         if not (row_hz and _is_overruled(rows, best, clock, row_hz, given_hz, per_row)):
             return _placed(table, _agreeing(rows, clock, given_hz, per_row), best, usable[0], candidates)
@@ -156,7 +169,12 @@ def _clock_columns(table: Table, first_axis: int) -> tuple[list[int], bool]:
     found += [at for at, cell in enumerate(table.first_row) if is_time(cell)]
     found += [at for at, name in enumerate(names) if name and _COUNTER_NAME.fullmatch(name)]
     # A column of dates alone, or of a zone's name, is no clock.
-    if found := [at for at in dict.fromkeys(found) if _may_be_read(table, at)]:
+    found = [at for at in dict.fromkeys(found) if not (names and _PART_OF_A_DATE.fullmatch(names[at]))]
+    cells = table.first_row
+    unreadable = [
+        at for at in found if cells[at] and not is_date(cells[at]) and names and names[at].startswith("time")
+    ]
+    if found := [at for at in found if _may_be_read(table, at)] or unreadable[:1]:
         return found, True
     return [
         at for at in range(min(first_axis, 2, len(names))) if NUMBER.fullmatch(table.first_row[at])
@@ -168,12 +186,23 @@ def _is_time_name(name: str) -> bool:
 
 
 def _may_be_read(table: Table, index: int) -> bool:
-    cell = table.first_row[index]
-    if not cell:
-        # A time that is missing from the first row is damage; one that no row has is a column not in use.
-        head = Rows(table).head([Field(index, "a time", lambda text: 1.0 if text.strip() else math.nan)], 9)
-        return not np.isnan(head).all()
-    return bool(NUMBER.fullmatch(cell) or is_time(cell))
+    """Judged on several rows, so that a damaged first cell is reported, and does not hide the column."""
+
+    def is_readable(text: str) -> float:
+        return float(bool(NUMBER.fullmatch(text.strip()) or is_time(text)))
+
+    if is_readable(table.first_row[index]):
+        return True
+    return bool(Rows(table).head([Field(index, "a time", is_readable)], 9).mean() > 0.5)
+
+
+def _candidates(rows: Rows, indices: list[int], ticks_per_s: float | None) -> list[_Candidate]:
+    """The likeliest column must be whole. Others that cannot be read are no clocks."""
+    found = [_candidate(rows, at, ticks_per_s) for at in indices[:1]]
+    for at in indices[1:]:
+        with suppress(InputError):
+            found.append(_candidate(rows, at, ticks_per_s))
+    return list(filter(None, found))
 
 
 def _candidate(rows: Rows, index: int, ticks_per_s: float | None) -> _Candidate | None:
@@ -229,7 +258,8 @@ def _day_count(reading: float) -> int | None:
 def _guessed_ticks(candidate: _Candidate) -> float | None:
     """Units of time are a thousand apart, so only one gives a likely rate. A step of 1 may count samples."""
     per_tick = candidate.pace.per_tick
-    if np.median(np.diff(candidate.head)) in (0, 1, 2) and not (candidate.head % 1).any():
+    counts = (0, 1) if candidate.pace.steady else (0, 1, 2)
+    if np.median(np.diff(candidate.head)) in counts and not (candidate.head % 1).any():
         return None
     return next((t for t in _USUAL_TICKS if 2 < per_tick * t < (MAX_RATE_HZ if t == 1 else 900)), None)
 
@@ -331,7 +361,7 @@ def _placed(
     if not dates:
         return clock
     wall_s, zone_s = min(dates, key=lambda date: date[1] is None)
-    return replace(clock, wall_s=wall_s - start_s, zone_s=zone_s)
+    return replace(clock, wall_s=round(wall_s - start_s, 5), zone_s=zone_s)
 
 
 def _first_s(candidate: _Candidate, clock: Clock) -> float:
@@ -347,7 +377,9 @@ def _date(table: Table, candidate: _Candidate, first_s: float | None) -> tuple[f
     zone_s = stated_zone_s(table.notes) if table.zone_s is None else table.zone_s
     written = (candidate.day or candidate.field).parse
     if isinstance(written, WrittenTimes):
-        return (first_s, 0.0 if written.has_zone else zone_s) if written.is_calendar else None
+        # 01/02 still aligns a file with others of the same day, but is no date to show.
+        zone_s = 0.0 if written.has_zone else zone_s
+        return (first_s, None if written.is_ambiguous else zone_s) if written.date else None
     if candidate.ticks_per_s == 1 / DAY_S:
         return first_s - DAY_S * (_day_count(candidate.head[0]) or 0), zone_s
     return (first_s, 0.0) if UNIX_S[0] < first_s < UNIX_S[1] else None

@@ -21,12 +21,12 @@ ROW = Field(-1, "a row's number")
 MAX_GROUPS = 10_000
 
 _KEYS = {
-    "subject": ("subject", "subj", "participant", "patient", "user"),
+    "subject": ("subject", "subj", "participant", "patient", "person", "user"),
     "visit": ("visit", "session"),
     "trial": ("trial", "run", "recording"),
     "sensor": ("sensor", "device", "imu", "location", "position", "placement"),
 }
-_KEY_ENDINGS = ("", "id", "no", "nr", "number", "code", "name", "type")
+_KEY_ENDINGS = ("", "id", "no", "nr", "num", "number", "code", "name", "type")
 _KEY_OF = {name + ending: key for key, names in _KEYS.items() for name in names for ending in _KEY_ENDINGS}
 _KEY_OF["taskid"] = "trial"
 

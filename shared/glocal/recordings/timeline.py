@@ -78,7 +78,9 @@ def timed_blocks(rows: Rows, clock: Clock, fields: list[Field]) -> Iterator[Floa
     blocks = _with_neighbours(blocks, WILD_REACH, partial(_mark_wild, rows, clock.step))
     blocks = _in_seconds(rows, clock, blocks)
     if clock.burst_s or clock.resolution_s:
-        blocks = _with_neighbours(blocks, 2 * _reach(clock), partial(evenly_spaced, clock))
+        blocks = _with_neighbours(
+            blocks, round(2 * LONGEST_STALL_S * clock.rate_hz), partial(_spaced_if_steady, rows, clock)
+        )
     return _never_slightly_back(blocks)
 
 
@@ -112,20 +114,39 @@ def closed_jumps(readings: Floats, clock: Clock) -> Floats:
 
 def evenly_spaced(clock: Clock, time_s: Floats) -> Floats:
     """Samples are taken at a steady rate, so a coarse or late clock need only say how they lag a count."""
-    spaced_s = np.empty_like(time_s)
-    restarts = np.flatnonzero(np.diff(time_s) < -MAX_GAP_S - clock.resolution_s) + 1
-    for start, stop in pairwise([0, *restarts, len(time_s)]):
-        counted_s = np.arange(stop - start) / clock.rate_hz
-        lag_s: Floats = time_s[start:stop] - counted_s
+    spaced_s = []
+    for stretch_s in _stretches(time_s, clock):
+        counted_s = np.arange(len(stretch_s)) / clock.rate_hz
+        lag_s = stretch_s - counted_s
         if clock.burst_s:
             # Delay only ever adds, so the sample that was least delayed tells the truth.
             lag_s = -_recent_maximum(-lag_s[::-1], _reach(clock))[::-1]
             _doubt_late_bursts(lag_s, clock)
         else:
-            _lag_partial_ticks(lag_s, time_s[start:stop], clock)
+            _lag_partial_ticks(lag_s, stretch_s, clock)
             lag_s = _recent_maximum(lag_s, _reach(clock))
-        spaced_s[start:stop] = counted_s + lag_s
-    return spaced_s
+        spaced_s.append(counted_s + lag_s)
+    return np.concatenate(spaced_s)
+
+
+def _spaced_if_steady(rows: Rows, clock: Clock, time_s: Floats) -> Floats:
+    """Samples that come ever earlier than a count of them foretells are at a new and higher rate."""
+    reach = round(clock.rate_hz * max(3 * clock.resolution_s, 3 * clock.burst_s, 3))
+    for stretch_s in _stretches(time_s, clock):
+        least_lag_s = -_recent_maximum(np.arange(len(stretch_s)) / clock.rate_hz - stretch_s, 2 * reach)
+        gained_s = least_lag_s[reach:-reach] - least_lag_s[2 * reach :]
+        if (gained_s > 0.1 * reach / clock.rate_hz + clock.burst_s).any():
+            raise InputError(
+                f"{rows}: its rate rises from {clock.rate_hz:g} Hz by "
+                f"{stretch_s[2 * reach + gained_s.argmax()]:.0f} s, and its clock is too coarse "
+                "to follow that. Split it where the rate changes."
+            )
+    return evenly_spaced(clock, time_s)
+
+
+def _stretches(time_s: Floats, clock: Clock) -> list[Floats]:
+    """Cut wherever the clock steps back."""
+    return np.split(time_s, np.flatnonzero(np.diff(time_s) < -MAX_GAP_S - clock.resolution_s) + 1)
 
 
 def _reach(clock: Clock) -> int:
@@ -162,14 +183,15 @@ def _recent_maximum(values: Floats, length: int) -> Floats:
 
 
 def _wrap(before: float, step: float, usual: float) -> float:
-    """The period of a counter that has just wrapped, also once it is saved as seconds; else 0."""
-    for period in (wrap * scale for scale in (1, 1e-3, 1e-6) for wrap in WRAPS):
-        if (
-            before < period
-            and 0 < step + period <= min(max(200 * usual, period / 256), period / 8)
-            and period > 20 * usual
-        ):
+    """The period of a counter that has just wrapped, or else 0."""
+    for period in WRAPS:
+        longest = min(max(200 * usual, period / 256), period / 8)
+        if before % 1 == 0 and before < period and 0 < step + period <= longest and period > 20 * usual:
             return period
+        # Once it is saved as seconds, only a wrap with no gap in it can be told from a new trial.
+        for period_s in (period / 1e3, period / 1e6):
+            if 20 * usual < before < period_s and 0 < step + period_s <= 2.5 * usual:
+                return period_s
     return 0.0
 
 

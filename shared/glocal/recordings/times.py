@@ -50,9 +50,9 @@ class WrittenTimes:
         return bool(found and found["zone"])
 
     @property
-    def is_calendar(self) -> bool:
-        """Whether the seconds are surely those of the calendar, and not only the right distance apart."""
-        return self.date is not None and len(set(_midnights_s(self.date).values())) == 1
+    def is_ambiguous(self) -> bool:
+        """Whether day and month may be the other way round. Seconds are the right distance apart even so."""
+        return len(set(_midnights_s(self.date or "").values())) > 1
 
     def __call__(self, text: str) -> float:
         found = _WRITTEN.fullmatch(text)
@@ -117,7 +117,8 @@ def _day_s(date: str, first_cell: str) -> float:
 def _midnights_s(date: str) -> dict[str, float]:
     """The date as Unix seconds, in each form that fits it."""
     found = {}
-    for form in _DATE_FORMS:
+    # With points, the day always comes before the month.
+    for form in (form for form in _DATE_FORMS if not ("." in date and form.startswith("%m"))):
         with suppress(ValueError):
             found[form] = datetime.strptime(re.sub(r"[-/.]", " ", date), form).replace(tzinfo=UTC).timestamp()
     return found

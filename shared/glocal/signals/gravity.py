@@ -72,7 +72,7 @@ def gravity_levels(values: Floats, rate_hz: float) -> Levels:
     lengths, steady = np.linalg.norm(means, axis=0), np.linalg.norm(means.mean(axis=2), axis=0)
     total = np.sqrt(power.mean(axis=1))
     # A swinging foot has a mean even with gravity removed, but then it reads nothing while it stands.
-    weighted = (steady > 0.35 * total) & (np.sqrt(power.min(axis=1)) > 0.2 * steady)
+    weighted = (steady > 0.25 * total) & (np.sqrt(power.min(axis=1)) > 0.2 * steady)
 
     unrest = np.sqrt(np.maximum(power - lengths**2, 0))
     calmest = np.arange(len(unrest)), unrest.argmin(axis=1)

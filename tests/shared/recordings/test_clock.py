@@ -256,3 +256,15 @@ def test_block_of_written_times_is_read_as_each_cell_is(form, times_ms, trimmed)
     np.testing.assert_allclose(
         written.many(np.array(cells, "S")), list(map(written, cells)), rtol=0, atol=1e-6
     )
+
+
+@pytest.mark.parametrize("stamp", [int, lambda t: round(int(t * 3) / 3, 3)], ids=["whole seconds", "bursts"])
+def test_rate_that_rises_under_a_coarse_clock_is_refused(tmp_path, stamp):
+    path = stamped(tmp_path / "a.csv", stamp, "time (s),x,y,z", 200, kept=np.r_[:2800:4, 2800:4000])
+    with pytest.raises(InputError, match="rate rises from 50 Hz"):
+        times_of(path)
+
+
+def test_time_within_a_stride_gives_way_to_a_counter(tmp_path):
+    path = stamped(tmp_path / "a.csv", lambda t: f"{t % 1.1:.2f},{round(t * 100)}", "time (s),sample,x,y,z")
+    np.testing.assert_allclose(times_of(path, rate_hz=100), np.arange(2000) / 100)

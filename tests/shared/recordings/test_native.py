@@ -18,7 +18,9 @@ from scipy.io import savemat
 from glocal.errors import InputError, MissingExtraError
 from glocal.recordings import find_recordings, open_recording
 from glocal.recordings.formats import suffixes
+from glocal.recordings.formats.workbook import sheets
 from glocal.recordings.options import ReadOptions
+from glocal.recordings.source import Source
 from glocal.recordings.summary import summarise
 from tests.exports import G, read, walk
 
@@ -205,15 +207,15 @@ def test_workbook_with_a_title_dates_and_a_sheet_of_notes(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("sheets", "expected"),
+    ("names", "expected"),
     [
         (["Left ankle", "Lumbar"], [("a", ("left_ankle", "trunk"))]),
         (["Off ankle", "On ankle"], [("a_Off ankle", ("ankle",)), ("a_On ankle", ("ankle",))]),
     ],
 )
-def test_sheets_are_the_sensors_of_one_recording_or_else_trials(tmp_path, sheets, expected):
+def test_sheets_are_the_sensors_of_one_recording_or_else_trials(tmp_path, names, expected):
     with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
-        for sheet in sheets:
+        for sheet in names:
             frame().to_excel(book, sheet_name=sheet, index=False)
     assert [(each.name, each.sensors) for each in find_recordings([tmp_path / "a.xlsx"])] == expected
 
@@ -224,6 +226,14 @@ def test_workbook_with_a_stray_cell_far_away_is_refused_before_it_fills_memory(t
     book.save(tmp_path / "a.xlsx")
     with pytest.raises(InputError, match="stray cells"):
         read(tmp_path / "a.xlsx")
+
+
+@pytest.mark.parametrize(("cell", "shown"), [("#REF!", "#REF!"), ("=1/2", "#UNCALCULATED")])
+def test_broken_formula_is_not_an_empty_cell(tmp_path, cell, shown):
+    book = openpyxl.Workbook()
+    book.active.append([1.5, cell, None, "a"])
+    book.save(tmp_path / "a.xlsx")
+    assert sheets(Source(tmp_path / "a.xlsx")) == {"Sheet": [["1.5", shown, "", "a"]]}
 
 
 def test_parquet_with_a_zoned_index_nulls_and_several_row_groups(tmp_path):
@@ -282,6 +292,7 @@ PHONES = {
     "iPhone": SENSOR_LOGGER | {"AccelerometerUncalibrated.csv": logged(ACCEL_G)},
     "iPhone, movement and gravity apart": SENSOR_LOGGER,
     "phyphox": PHYPHOX,
+    "phyphox before it kept notes": {name: text for name, text in PHYPHOX.items() if "meta" not in name},
 }
 
 

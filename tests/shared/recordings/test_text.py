@@ -97,6 +97,7 @@ def test_empty_cells_are_missing_and_unknown_from_the_first_row(tmp_path):
         (lambda cells: cells[:4], "4 of 11 columns"),
         (lambda cells: cells + cells, "22 of 11 columns"),
         (lambda cells: ["", *cells[1:]], "not a time"),
+        (lambda cells: ["n/a", *cells[1:]], "not a time"),
         (lambda cells: [cells[0], "inf", *cells[2:]], "not an acceleration"),
         (lambda cells: [cells[0], "#REF!", *cells[2:]], "not an acceleration"),
         (lambda cells: [*cells[:-1], "2"], "not a label"),

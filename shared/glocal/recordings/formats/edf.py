@@ -4,7 +4,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from datetime import UTC
+from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
@@ -28,7 +28,7 @@ def open_tables(source: Source) -> list[Table]:
             by_rate[signal.sampling_frequency].append(at)
         wall_s = None
         with suppress(ValueError):  # an anonymised date
-            wall_s = edf.startdatetime.replace(tzinfo=UTC).timestamp()
+            wall_s = datetime.combine(edf.startdate, edf.starttime, UTC).timestamp()
         return [
             array_table(
                 source,

@@ -1,6 +1,8 @@
 """The exports of Sensor Logger and phyphox: a zip or folder with a CSV for each instrument."""
 
 import csv
+import logging
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -18,10 +20,17 @@ from glocal.recordings.names import axis_of
 from glocal.recordings.source import NotARecordingError, Source, zip_members
 from glocal.recordings.table import Blocks, Field, Table
 
+log = logging.getLogger(__name__)
+
 SUFFIXES = (".zip",)
 
 _SENSOR_LOGGER = ("TotalAcceleration.csv", "AccelerometerUncalibrated.csv", "Accelerometer.csv")
 """The best first. The last lacks gravity, and is all that an iPhone saves by default beside Gravity.csv."""
+
+_TELLTALES = {*_SENSOR_LOGGER[:2], "Metadata.csv", "Annotation.csv", "Gravity.csv", "Linear Acceleration.csv"}
+_PHYPHOX_NOTES = ("device.csv", "time.csv")
+_INSTRUMENT = re.compile(r"(?!Manifest|Label)[^\W\d_a-z][^\d_.]*\.csv")
+"""The apps name files in words that begin with a capital. A user's own files beside them are left alone."""
 
 
 def with_exports_as_one(sources: list[Source]) -> list[Source]:
@@ -29,16 +38,16 @@ def with_exports_as_one(sources: list[Source]) -> list[Source]:
     folders: dict[PurePath, dict[str, Source]] = defaultdict(dict)
     for source in sources:
         folders[source.location.parent][source.location.name] = source
-    exports = {}
+    kept, companions = [], set()
     for folder, files in folders.items():
+        notes = [each for name, each in folders.get(folder / "meta", {}).items() if name in _PHYPHOX_NOTES]
+        own = [each for name, each in files.items() if _INSTRUMENT.fullmatch(name)]
         logged = [files[name] for name in _SENSOR_LOGGER if name in files]
-        tables = [source for name, source in files.items() if name.endswith(".csv")]
-        if logged and {"Metadata.csv", "Annotation.csv"} & set(files):
-            exports[folder] = logged[0]
-        elif tables and {"device.csv", "time.csv"} & set(folders.get(folder / "meta", ())):
-            exports[folder] = tables[0]
-    others = [each for each in sources if not _is_within(each, exports)]
-    return others + [replace(source, format="phones") for source in exports.values()]
+        if (notes and own) or (logged and not _TELLTALES.isdisjoint(files) and len(own) > 1):
+            log.info("%s is a phone app's export. Of its files, only the acceleration is read.", folder)
+            kept.append(replace((logged or own)[0], format="phones"))
+            companions |= {*own, *notes}
+    return [each for each in sources if each not in companions] + kept
 
 
 def open_tables(source: Source) -> list[Table]:
@@ -52,10 +61,14 @@ def open_tables(source: Source) -> list[Table]:
     listing = (
         zip_members(source.path) if source.member else list(map(Source, source.path.parent.glob("*.csv")))
     )
-    files = {each.location.name: each for each in listing if each.location.parent == source.location.parent}
+    files = {
+        each.location.name: each
+        for each in listing
+        if each.location.parent == source.location.parent and _INSTRUMENT.fullmatch(each.location.name)
+    }
     folder = source.location.parent if source.member else source.path.resolve().parent
     name = folder.stem if folder == source.path else folder.name
-    if {"Metadata.csv", "Annotation.csv"} & set(files):
+    if _is_sensor_logger(source):
         return [replace(_sensor_logger(source, files), name=name)]
     pauses = _pauses(source.beside("meta/time.csv"))
     tables = []
@@ -72,11 +85,10 @@ def open_tables(source: Source) -> list[Table]:
     return list(tables)
 
 
-def _is_within(source: Source, exports: dict[PurePath, Source]) -> bool:
-    folder = source.location.parent
-    return source.location.suffix == ".csv" and (
-        folder in exports or (folder.name == "meta" and folder.parent in exports)
-    )
+def _is_sensor_logger(source: Source) -> bool:
+    with source.binary() as raw:
+        head = raw.read(1 << 10)
+    return b"seconds_elapsed" in head or (source.location.name in _SENSOR_LOGGER[:2])
 
 
 def _sensor_logger(source: Source, files: dict[str, Source]) -> Table:

@@ -17,6 +17,9 @@ from glocal.recordings.table import Table, as_text
 
 SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 
+_ERROR_OR_FORMULA = re.compile(rb't="e"|<f[ >]')
+_NEVER_CALCULATED = re.compile(rb'<c (r="\w+")[^>]*><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
+
 MAX_UNPACKED_BYTES = 1 << 29
 MAX_CELLS = 20_000_000
 """A sheet is held whole, with the empty cells up to its last row and column."""
@@ -55,9 +58,7 @@ def sheets(source: Source) -> dict[str, list[list[str]]]:
 def _sheets(source: Source) -> Iterator[tuple[str, Iterator[list[str]]]]:
     calamine = library("python_calamine")
     with source.binary() as raw, read_as(source, "a workbook"):
-        _check_size(source, raw)
-        raw.seek(0)
-        book = calamine.CalamineWorkbook.from_filelike(raw)
+        book = calamine.CalamineWorkbook.from_filelike(_checked(source, raw))
         for name in book.sheet_names:
             rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
             yield name, (list(map(_text, row)) for row in rows)
@@ -80,30 +81,56 @@ def _text(cell: object) -> str:
     return cell.isoformat() if isinstance(cell, date) else " ".join(as_text(cell).split())
 
 
-def _check_size(source: Source, raw: IO[bytes]) -> None:
-    if not zipfile.is_zipfile(raw):
-        return
-    with zipfile.ZipFile(raw) as archive:
-        members = archive.infolist()
-        unpacked = sum(member.file_size for member in members)
-        packed = sum(member.compress_size for member in members)
-        if unpacked > min(MAX_UNPACKED_BYTES, 200 * packed + (1 << 24)):
-            raise InputError(f"{source} unpacks to {unpacked >> 20} MB, which is too much. Save it as CSV.")
-        for member in members:
-            if "worksheets/" in member.filename and _extent(archive.open(member)) > MAX_CELLS:
+def _checked(source: Source, raw: IO[bytes]) -> IO[bytes]:
+    """The workbook, if it fits in memory, with its errors made visible."""
+    if zipfile.is_zipfile(raw):
+        with zipfile.ZipFile(raw) as archive:
+            members = archive.infolist()
+            unpacked = sum(member.file_size for member in members)
+            if unpacked > min(
+                MAX_UNPACKED_BYTES, 200 * sum(each.compress_size for each in members) + (1 << 24)
+            ):
                 raise InputError(
-                    f"{source} has a sheet that spans over {MAX_CELLS:,} cells. "
-                    "Delete any stray cells far from its table, or save it as CSV."
+                    f"{source} unpacks to {unpacked >> 20} MB, which is too much. Save it as CSV."
                 )
+            sheets = [member for member in members if "worksheets/" in member.filename]
+            if sum(_survey(source, archive.open(member)) for member in sheets):
+                return _with_errors_as_text(archive)
+    raw.seek(0)
+    return raw
 
 
-def _extent(sheet: IO[bytes]) -> int:
-    """The cells of the rectangle that holds all of a sheet's values."""
+def _survey(source: Source, sheet: IO[bytes]) -> bool:
+    """Whether a sheet has errors or formulas. One that spans too many cells is refused."""
     rows = columns = 0
+    found = False
     with sheet:
         while piece := sheet.read(1 << 20):
             cells = re.findall(rb'<c r="([A-Z]+)(\d+)"[^>/]*>', piece)
             for letters in {letters for letters, _ in cells}:
                 columns = max(columns, sum((char - 64) * 26**at for at, char in enumerate(letters[::-1])))
             rows = max(rows, int(cells[-1][1])) if cells else rows
-    return rows * columns
+            found = found or bool(_ERROR_OR_FORMULA.search(piece))
+    if rows * columns > MAX_CELLS:
+        raise InputError(
+            f"{source} has a sheet that spans over {MAX_CELLS:,} cells. "
+            "Delete any stray cells far from its table, or save it as CSV."
+        )
+    return found
+
+
+def _with_errors_as_text(archive: zipfile.ZipFile) -> IO[bytes]:
+    """calamine gives `#REF!`, and a formula that was saved without its value, as an empty cell."""
+    with zipfile.ZipFile(copy := io.BytesIO(), "w") as mended:
+        for member in archive.namelist():
+            content = archive.read(member)
+            if "worksheets/" in member:
+                content = _NEVER_CALCULATED.sub(_uncalculated, content).replace(b' t="e"', b' t="str"')
+            mended.writestr(member, content)
+    copy.seek(0)
+    return copy
+
+
+def _uncalculated(cell: re.Match[bytes]) -> bytes:
+    """A formula whose value is empty text is marked as text, and stays."""
+    return cell[0] if b't="str"' in cell[0] else b'<c %s t="str"><v>#UNCALCULATED</v></c>' % cell[1]
