@@ -3,7 +3,8 @@
     python examples/onnx_alone.py MODEL.onnx WINDOWS.npz
 
 The .npz holds `features` and `working`, as docs/model.md describes them. With no arguments, Glocal first
-makes both files from synthetic wearers. `detect` needs nothing of it.
+makes both files from synthetic wearers. `detect` needs nothing of it. To start from raw samples, see
+docs/export.md.
 """
 
 import json
@@ -23,16 +24,52 @@ def detect(model: Path, features: np.ndarray, working: np.ndarray) -> Iterator[t
     import onnxruntime
 
     session = onnxruntime.InferenceSession(model)
-    rule = json.loads(session.get_modelmeta().custom_metadata_map["glocal"])["cue"]
-    (scores,) = session.run(["score"], {"features": features, "working": working})
+    info = json.loads(session.get_modelmeta().custom_metadata_map["glocal"])
+    scores, *everyday = session.run(None, {"features": features, "working": working})
+    rule = info["cue"]
+    gate = Gate(info["gate"], *everyday, unsteadiness(features, working)) if everyday else None
 
     frozen, cue = 0.0, False
-    for score in scores.tolist():
+    for row, score in enumerate(scores.tolist()):
         prior = frozen * (1 - rule["stop"]) + (1 - frozen) * rule["start"]
         log_odds = math.log(prior / (1 - prior)) + rule["gain"] * score
         frozen = 0.0 if math.isnan(score) else 1 / (1 + math.exp(-log_odds))
-        cue = log_odds > (-rule["release"] if cue else 0)
+        is_open = gate is None or gate.is_open(row, known=not math.isnan(score), cue=cue)
+        cue = is_open and log_odds > (-rule["release"] if cue else 0)
         yield log_odds, cue
+
+
+class Gate:
+    """Keeps the cue off in everyday life. The paper's method and release 0.1.0's models have none."""
+
+    def __init__(self, rule: dict, everyday: np.ndarray, unsteady: np.ndarray) -> None:
+        self.rule = rule
+        self.likeness, stepping = everyday.clip(-1, 1).T
+        self.stepping = stepping + rule["unsteadiness_gain"] * unsteady
+        self.on_foot = self.alike = self.reserve = 0.0
+
+    def is_open(self, row: int, known: bool, cue: bool) -> bool:
+        rule, likeness = self.rule, self.likeness[row]
+        if not known:
+            self.on_foot = self.alike = 0.0
+            return False
+        self.on_foot += rule["on_foot_rate"] * (self.stepping[row] - self.on_foot)
+        self.on_foot = np.clip(self.on_foot, *rule["on_foot_range"])
+        self.alike += rule["likeness_rate"] * (likeness - self.alike)
+        reserve = self.reserve + (likeness - rule["hold"]) / 2 if cue else rule["reserve"] / 2
+        self.reserve = np.clip(reserve, 0, rule["reserve"])
+        may_start = self.alike + rule["on_foot_gain"] * self.on_foot > rule["start"]
+        return bool(self.on_foot > rule["least_on_foot"] and (may_start or (cue and self.reserve > 0)))
+
+
+def unsteadiness(features: np.ndarray, working: np.ndarray) -> np.ndarray:
+    """How much each window differs from the one before, over the sensors that work in both."""
+    power = np.exp(features[..., 6:9]).sum(axis=-1)
+    texture = np.stack([np.log(power), features[..., 33], features[..., 34]], axis=-1)
+    change = np.minimum(np.abs(np.diff(texture, axis=0)), [1.5, 4, 1]) @ [0.5, 0.125, 0.4]
+    both = working[1:] & working[:-1]
+    each = (change - 0.39) * (power / (power + 400))[1:] * both
+    return np.append(0, each.sum(axis=1) / np.maximum(both.sum(axis=1), 1))
 
 
 def make_samples(model: Path, windows: Path) -> None:

@@ -105,3 +105,13 @@ def test_a_model_of_other_features_is_refused_and_the_previous_one_kept(model):
     with pytest.raises(InputError, match="--method"):
         detector.use(fleet_model(PAPER))
     assert np.isfinite(detector.push(WEARER).score[-1])
+
+
+def test_decisions_print_as_a_line_and_go_to_pandas(model):
+    made = Detector(DEFAULT, model).push(WEARER)
+    assert repr(made).startswith("<360 decisions from ankle, thigh, trunk: 176.5 s scored")
+    frame = made.to_pandas()
+    assert list(frame) == ["time_s", "score", "cue"]
+    assert frame.cue.tolist() == made.cue.astype(int).tolist()
+    with pytest.raises(InputError, match=r"given a DataFrame.*glocal\.detect"):
+        Detector(DEFAULT, model).push(frame)
