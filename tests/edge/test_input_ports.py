@@ -1,29 +1,17 @@
 import os
-import socket
 import time
 
 import numpy as np
 import pytest
 
 from glocal.errors import InputError, LinkError
-from glocal.signals.samples import Samples
 from glocal.wire.lines import encode
 from glocal_edge.inputs import InputSettings, open_input
-from glocal_edge.inputs.ports import tcp_address
 from glocal_sim.processes import wait_until
 from glocal_sim.synthetic import synthetic_wearer
+from tests.live_runs import connect, read
 
 WALK = synthetic_wearer(1, 0.1, sensors=["trunk"])
-
-
-def connect(sensor):
-    return socket.create_connection(tcp_address(sensor.health().source))
-
-
-def read(sensor, count):
-    parts = [Samples.empty()]
-    wait_until(lambda: parts.append(sensor.read(0.1)) or sum(map(len, parts)) >= count, "samples")
-    return Samples.concatenate(parts)
 
 
 def problem(sensor, cause):

@@ -1,0 +1,147 @@
+"""Real bleak in a real `glocal-edge run`, against the devices and the BlueZ that `glocal-sim replay` simulates."""
+
+import os
+import tempfile
+import tomllib
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from glocal.errors import InputError
+from glocal_edge.inputs import InputSettings, open_input
+from glocal_sim.processes import wait_until
+from glocal_sim.wearable.bluez import bus_address
+from glocal_sim.wearable.firmware import OUTAGE_S
+from tests.gateways import edge
+from tests.live_runs import WORN, Rig, assert_match, columns, decisions_until, needs_dbus, walk
+
+pytestmark = needs_dbus
+
+INPUTS = [f"{sensor}=ble://02:00:00:00:00:0{number}" for number, sensor in enumerate(WORN, 1)]
+MIXED = ("--as", "movesense", "--as", "dot", "--as", "polar-h10")
+
+
+@pytest.fixture
+def rig(tmp_path):
+    return Rig(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def bus(monkeypatch):
+    with tempfile.TemporaryDirectory() as folder:  # a socket's path must be short
+        monkeypatch.setenv("DBUS_SYSTEM_BUS_ADDRESS", bus_address(Path(folder, "bus")))
+        yield Path(folder, "bus")
+
+
+@contextmanager
+def devices(rig, bus, samples, *arguments):
+    with rig.replaying(samples, ["--to", bus, *arguments]) as (replay,):
+        log = rig.folder / "replay.log"
+        wait_until(lambda: "Waiting for" in log.read_text(), "the devices", alive={replay: log})
+        yield replay
+
+
+@pytest.mark.parametrize(
+    ("kind", "rate_hz", "tolerance"),
+    # Movesense stamps whole milliseconds, which moves its samples by up to a tenth of a period.
+    [
+        ("movesense", 104, 0.1),
+        ("dot", 60, 0.02),
+        ("polar-h10", 200, 0.02),
+        ("polar-verity", 52, 0.02),
+        ("uart", 100, 0.02),
+    ],
+)
+def test_each_device_decides_as_detect_does_through_bursts_and_a_wrap(rig, bus, kind, rate_hz, tolerance):
+    samples = walk(36, ("left_ankle",), rate_hz)
+    faults = ("--speed", 100, "--burst", 700, "--wrap-at", 20, "--battery", 57)
+    with devices(rig, bus, samples, "--as", kind, *faults), rig.serving(INPUTS[0]) as service:
+        live = decisions_until(service, 36)
+        health = service.wait(lambda beat: beat.input.lines == len(samples), "its health").input
+    assert_match(live, rig.detect(samples), tolerance)
+    (sensor,) = health.by_sensor
+    assert (sensor.battery_percent, sensor.lost_share, health.gaps, health.garbled) == (57, 0, 0, 0)
+
+
+def test_three_makers_with_drift_and_a_reconnection_cue_as_detect_does(rig, bus):
+    samples = walk(45, rate_hz=104)
+    faults = ("--speed", 0, "--drift", 2000, "--unplug-at", 6)
+    with devices(rig, bus, samples, *MIXED, *faults), rig.serving(*INPUTS) as service:
+        live = decisions_until(service, 44)
+    assert service.log.read_text().count("Connected to") == 6
+    detected, back = rig.detect(samples), live.time_s > 6 + OUTAGE_S + 6
+    assert np.isnan(live.score[(live.time_s > 7) & (live.time_s < 6 + OUTAGE_S + 3)]).all()
+    assert np.isfinite(live.score[back][:-2]).all()
+    assert np.mean(np.abs(live.cue - np.interp(live.time_s, detected.time_s, detected.cue))[back]) < 0.1
+
+
+def test_lost_packets_and_a_low_battery_show_in_status_and_doctor(rig, bus):
+    faults = ("--as", "dot", "--speed", 20, "--drop", 0.1, "--battery", 9)
+    with devices(rig, bus, walk(60, ("left_ankle",), 60), *faults):
+        checks = rig.gateway.json("doctor", "--input", INPUTS[0], status=1)["checks"]
+        with rig.serving(INPUTS[0]) as service:
+            service.wait(lambda beat: beat.input.lines > 600, "ten seconds")
+            status = rig.gateway("status").stdout
+    assert (checks[0]["name"], checks[0]["verdict"]) == ("sensor", "warning")
+    for text in (status, checks[0]["detail"]):
+        assert "battery 9%" in text
+        assert "% of samples lost" in text
+
+
+def test_a_gateway_that_was_killed_gets_its_sensor_back(rig, bus):
+    with devices(rig, bus, walk(60, ("left_ankle",), 200), "--as", "polar-h10"):
+        for _ in range(2):
+            with rig.serving(INPUTS[0]) as service:
+                service.until(lambda: "Connected to left_ankle" in service.log.read_text(), "the sensor")
+                service.process.kill()
+            service.log.unlink()
+
+
+def test_scan_prints_a_configuration_for_what_is_near(rig, bus):
+    with devices(rig, bus, walk(10, (*WORN, "chest")), *MIXED, "--as", "uart"):
+        printed = wait_until(
+            lambda: (text := edge("scan", "--seconds", 0.3).stdout).count("dBm") == 4 and text, "all"
+        )
+    assert [line[19:].split("  ")[0] for line in printed.splitlines()[1:5]] == [
+        "Movesense",
+        "Movella DOT",
+        "Polar",
+        "Nordic UART",
+    ]
+    assert tomllib.loads(printed.partition("\n\n")[2])["input"]["source"][:3] == INPUTS
+
+
+def test_without_bluetooth_scan_says_so_and_the_input_waits_for_it():
+    assert "Install BlueZ" in edge("scan", status=4).stderr
+    descriptors = len(os.listdir("/proc/self/fd"))
+    with open_input(InputSettings(INPUTS[0])) as sensor:
+        wait_until(
+            lambda: not sensor.read(0.05) and "Install BlueZ" in (sensor.health().problem or ""), "why"
+        )
+    assert len(os.listdir("/proc/self/fd")) <= descriptors
+
+
+def test_what_is_no_address_points_to_scan():
+    with (
+        pytest.raises(InputError, match="glocal-edge scan"),
+        open_input(InputSettings("ankle=ble://Polar H10")),
+    ):
+        pass
+
+
+@pytest.mark.slow
+def test_at_real_time_detection_goes_on_while_one_ankle_is_away_and_it_rejoins(rig, bus):
+    samples = walk(40, rate_hz=104)
+    samples.accel_g[(samples.time_s > 8) & (samples.time_s < 12), 1] = np.nan
+    with devices(rig, bus, samples, *MIXED), rig.serving(*INPUTS) as service:
+        service.wait(lambda beat: beat.working == WORN, "all three")
+        away = service.wait(
+            lambda beat: beat.working == ("left_ankle", "trunk") and beat.input.problem, "the loss"
+        )
+        service.wait(lambda beat: beat.working == WORN, "its return")
+    assert "right_ankle" in away.input.problem
+    live = columns(service.decisions())
+    np.testing.assert_allclose(np.diff(live.time_s), 0.5)
+    assert np.isfinite(live.score[live.time_s > live.time_s[0] + 5]).all()
