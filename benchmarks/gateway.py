@@ -1,6 +1,6 @@
 """The gateway's speed and memory, with all its processes on one core. Linux only.
 
-    python benchmarks/gateway.py DAPHNET_FOLDER
+    python -m benchmarks.gateway DAPHNET_FOLDER
 
 The long recordings are Daphnet's labelled rows, repeated. They measure cost, and say nothing of accuracy.
 """

@@ -1,6 +1,6 @@
 """What a live gateway costs at real time, beside release 0.1.0. Linux only, in a git clone.
 
-    python benchmarks/live.py DAPHNET_FOLDER
+    python -m benchmarks.live DAPHNET_FOLDER
 
 Each gateway detects with a model, records, and is connected to a hub. Its share of a core is the time that
 its threads ran. The sensors are simulated, so BlueZ's, D-Bus's and the kernel's work for a radio is not
@@ -9,7 +9,6 @@ counted.
 
 import argparse
 import asyncio
-import compileall
 import json
 import os
 import subprocess
@@ -25,10 +24,9 @@ from pathlib import Path
 from zlib import crc32
 
 import numpy as np
-from gateway import labelled_rows, write_repeated
 
-import glocal
-import glocal_edge
+from benchmarks.gateway import labelled_rows, write_repeated
+from benchmarks.release import release_environment
 from glocal.recordings import ReadOptions, find_recordings
 from glocal.signals.resampling import Resampler
 from glocal.signals.samples import RATE_HZ
@@ -37,7 +35,6 @@ from glocal_sim.wearable.bluez import Peripheral, private_bus, simulated_bluez
 from glocal_sim.wearable.firmware import Faults, transmit, without_labels
 from glocal_sim.wearable.gatt import DEVICES
 
-RELEASE = "e7fc524"
 WARM_UP_S = 10
 
 
@@ -67,11 +64,7 @@ class Bench:
     def __init__(self, work, recording):
         self.work, self.recording, self.numbers = work, recording, count()
         (old := work / "release").mkdir()
-        archive = subprocess.check_output(["git", "archive", RELEASE], cwd=Path(__file__).parents[1])
-        subprocess.run(["tar", "-x", "-C", old], input=archive, check=True)
-        self.release = {"PYTHONPATH": f"{old}/shared:{old}/edge:{old}/hub"}
-        for folder in (old / "shared", old / "edge", glocal.__path__[0], glocal_edge.__path__[0]):
-            compileall.compile_dir(folder, quiet=1)  # as pip leaves them
+        self.release = release_environment(old)
 
     @contextmanager
     def gateway(self, inputs, env):

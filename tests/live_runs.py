@@ -55,10 +55,10 @@ def columns(decisions):
     return np.rec.fromarrays(table[np.diff(table[:, 0], prepend=-1) > 0].T, names="time_s,score,cue")
 
 
-def assert_match(live, detected, tolerance=0.02):
+def assert_match(live, detected):
     assert 0.1 < detected.cue.mean() < 0.6
     np.testing.assert_allclose(live.time_s - live.time_s[0], detected.time_s - detected.time_s[0], atol=0.002)
-    np.testing.assert_allclose(live.score, detected.score, atol=tolerance)
+    np.testing.assert_allclose(live.score, detected.score, atol=0.02)
     np.testing.assert_array_equal(live.cue, detected.cue)
 
 

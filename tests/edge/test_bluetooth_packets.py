@@ -71,6 +71,13 @@ def test_a_rate_that_is_off_a_lost_packet_and_a_wrap_leave_every_sample_at_its_t
     np.testing.assert_allclose(counter_us[36:], true_us.ravel()[36:] % 2**32, atol=2)
 
 
+def test_timestamps_in_whole_milliseconds_add_little_jitter():
+    true_us = 777 + np.arange(8000) * 1e6 / 106.3
+    clock = PacketClock(104, stamps_last=False, resolution_us=1000)
+    counter_us = clock.counters_us((true_us[::8] // 1000 * 1000).astype(int).tolist(), [8] * 1000)
+    assert np.abs(counter_us - true_us)[1000:].max() < 150
+
+
 @pytest.mark.parametrize("kind", [Movesense, Dot, polar.Polar, Uart])
 @given(
     st.lists(st.binary(max_size=60) | st.binary(min_size=30, max_size=30)),

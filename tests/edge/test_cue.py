@@ -1,6 +1,7 @@
 import json
 import math
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -14,9 +15,10 @@ from gpiozero.pins.mock import MockFactory
 
 from glocal.errors import InputError, LinkError
 from glocal_edge.outputs import CueSettings, SyncSettings, open_cue, open_sync_button
+from glocal_edge.outputs.command import GRACE_S, LEASE_S
 from glocal_edge.outputs.json_lines import MAX_BACKLOG, JsonLines
 from glocal_edge.outputs.switch import Switch
-from glocal_sim.processes import wait_until
+from glocal_sim.processes import running, wait_until
 from tests.liveness import is_alive
 
 STUBBORN = """
@@ -137,19 +139,40 @@ def test_a_command_that_ignores_sigterm_ends_with_its_children(tmp_path):
         wait_until(lambda: not any(map(is_alive, family)), "the command to end")
 
 
-def test_a_command_ends_when_the_gateway_is_killed(tmp_path):
-    script = """
+CUEING = """
 import sys, time
 from glocal_edge.outputs import CueSettings, open_cue
 with open_cue(CueSettings(json=False, command=tuple(sys.argv[1:]))) as cue:
     while cue.update(0, 1.0, True):
         time.sleep(0.1)
 """
+
+
+def test_a_command_ends_when_the_gateway_is_killed(tmp_path):
     command = [sys.executable, "-c", STUBBORN, tmp_path / "pid"]
-    with subprocess.Popen([sys.executable, "-c", script, *command]) as gateway:
+    with subprocess.Popen([sys.executable, "-c", CUEING, *command]) as gateway:
         family = started_family(tmp_path / "pid")
         gateway.kill()
     wait_until(lambda: not any(map(is_alive, family)), "the command to end")
+
+
+def test_a_command_ends_while_the_gateway_is_stopped_and_starts_again_with_it(tmp_path):
+    command = [sys.executable, "-c", STUBBORN, tmp_path / "pid"]
+    with running([sys.executable, "-c", CUEING, *command], tmp_path / "log") as gateway:
+        family = started_family(tmp_path / "pid")
+        (tmp_path / "pid").unlink()
+        gateway.send_signal(signal.SIGSTOP)
+        wait_until(lambda: not any(map(is_alive, family)), "the command to end", timeout_s=20)
+        gateway.send_signal(signal.SIGCONT)
+        assert is_alive(started_family(tmp_path / "pid")[0])
+    assert LEASE_S + GRACE_S < 3
+
+
+def test_a_try_sounds_in_the_baseline_period_counts_for_nothing_and_ends_with_the_gateway(capfd):
+    with open_cue(CueSettings(baseline_until=date.max)) as cue:
+        cue.try_out()
+        assert not cue.update(0, -1.0, False)
+    assert [(line["detected"], line["cue"]) for line in printed(capfd)] == [(False, True), (False, False)]
 
 
 class Troublesome:

@@ -4,6 +4,7 @@ import socket
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import replace
 
 import numpy as np
@@ -113,12 +114,14 @@ def test_a_name_picks_its_sensor_from_lines_with_several_or_says_what_they_hold(
 
 def test_two_boards_that_give_one_name_are_not_mixed():
     samples = walk(2, ("ankle",))
-    with open_input(InputSettings(("tcp://:0", "tcp://:0"))) as sensor:
+    with open_input(InputSettings(("tcp://:0", "tcp://:0"))) as sensor, ExitStack() as stack:
         for name, scale in zip(sensor.health().source.split(", "), (1, 0), strict=True):
-            with socket.create_connection(tcp_address(name)) as cable:
-                cable.sendall(encode(replace(samples, accel_g=samples.accel_g * scale)))
+            cable = stack.enter_context(socket.create_connection(tcp_address(name)))
+            cable.sendall(encode(replace(samples, accel_g=samples.accel_g * scale)))
         np.testing.assert_allclose(read(sensor, 128).accel_g[:128], samples.accel_g, atol=1e-6)
-        wait_until(lambda: not sensor.read(0) and "--input SENSOR=" in sensor.health().problem, "the remedy")
+        wait_until(
+            lambda: not sensor.read(0) and "--input SENSOR=" in (sensor.health().problem or ""), "the remedy"
+        )
 
 
 @pytest.mark.parametrize(

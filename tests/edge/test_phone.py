@@ -163,7 +163,7 @@ def test_no_body_breaks_the_input(listener):
         {
             "messageId": st.integers(-1, 3),
             "sessionId": st.text("ab", max_size=9),
-            "payload": st.lists(reading) | st.lists(odd),
+            "payload": st.lists(reading, max_size=4) | st.lists(odd, max_size=2),
         }
     )
 

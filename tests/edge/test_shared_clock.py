@@ -1,4 +1,4 @@
-"""Several sources on one clock, in simulated time. Each sample holds the true time at which it was measured."""
+"""Sources on one clock, in simulated time. Each sample holds the true time of its measuring."""
 
 from dataclasses import dataclass
 
@@ -35,7 +35,7 @@ class Sender:
 
 
 def joined(*senders, length_s=60):
-    """The true time of each sensor's sample in each row, and how long after the first's each row was given."""
+    """The true times of each row's two samples, and how long after the first of them the row was given."""
     random, arrivals = np.random.default_rng(0), [Arrivals() for _ in senders]
     clock, parts, given_s = SharedClock(arrivals), [], []
     events = [

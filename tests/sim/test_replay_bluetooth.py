@@ -1,12 +1,12 @@
-"""Real bleak in a real `glocal-edge run`, against the devices and the BlueZ that `glocal-sim replay` simulates."""
+"""Real bleak in a real `glocal-edge run`, against the devices and the BlueZ of `glocal-sim replay`."""
 
-import os
 import tempfile
 import tomllib
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 
 from glocal.errors import InputError
@@ -44,28 +44,21 @@ def devices(rig, bus, samples, *arguments):
 
 
 @pytest.mark.parametrize(
-    ("kind", "rate_hz", "tolerance"),
-    # Movesense stamps whole milliseconds, which moves its samples by up to a tenth of a period.
-    [
-        ("movesense", 104, 0.1),
-        ("dot", 60, 0.02),
-        ("polar-h10", 200, 0.02),
-        ("polar-verity", 52, 0.02),
-        ("uart", 100, 0.02),
-    ],
+    ("kind", "rate_hz"),
+    [("movesense", 104), ("dot", 60), ("polar-h10", 200), ("polar-verity", 52), ("uart", 100)],
 )
-def test_each_device_decides_as_detect_does_through_bursts_and_a_wrap(rig, bus, kind, rate_hz, tolerance):
+def test_each_device_decides_as_detect_does_through_bursts_and_a_wrap(rig, bus, kind, rate_hz):
     samples = walk(36, ("left_ankle",), rate_hz)
     faults = ("--speed", 100, "--burst", 700, "--wrap-at", 20, "--battery", 57)
     with devices(rig, bus, samples, "--as", kind, *faults), rig.serving(INPUTS[0]) as service:
         live = decisions_until(service, 36)
         health = service.wait(lambda beat: beat.input.lines == len(samples), "its health").input
-    assert_match(live, rig.detect(samples), tolerance)
+    assert_match(live, rig.detect(samples))
     (sensor,) = health.by_sensor
     assert (sensor.battery_percent, sensor.lost_share, health.gaps, health.garbled) == (57, 0, 0, 0)
 
 
-def test_three_makers_with_drift_and_a_reconnection_cue_as_detect_does(rig, bus):
+def test_three_makers_with_drift_and_a_reconnection_score_as_detect_does(rig, bus):
     samples = walk(45, rate_hz=104)
     faults = ("--speed", 0, "--drift", 2000, "--unplug-at", 6)
     with devices(rig, bus, samples, *MIXED, *faults), rig.serving(*INPUTS) as service:
@@ -74,7 +67,10 @@ def test_three_makers_with_drift_and_a_reconnection_cue_as_detect_does(rig, bus)
     detected, back = rig.detect(samples), live.time_s > 6 + OUTAGE_S + 6
     assert np.isnan(live.score[(live.time_s > 7) & (live.time_s < 6 + OUTAGE_S + 3)]).all()
     assert np.isfinite(live.score[back][:-2]).all()
-    assert np.mean(np.abs(live.cue - np.interp(live.time_s, detected.time_s, detected.cue))[back]) < 0.1
+    # Two of them resample the recording, so their samples are not quite the file's.
+    difference = live.score - np.interp(live.time_s / 1.002, detected.time_s, detected.score)
+    assert np.nanmean(np.abs(difference[back])) < 0.05 * np.ptp(live.score[back][:-2])
+    assert live.cue.any()
 
 
 def test_lost_packets_and_a_low_battery_show_in_status_and_doctor(rig, bus):
@@ -115,12 +111,12 @@ def test_scan_prints_a_configuration_for_what_is_near(rig, bus):
 
 def test_without_bluetooth_scan_says_so_and_the_input_waits_for_it():
     assert "Install BlueZ" in edge("scan", status=4).stderr
-    descriptors = len(os.listdir("/proc/self/fd"))
+    descriptors = psutil.Process().num_fds()
     with open_input(InputSettings(INPUTS[0])) as sensor:
         wait_until(
             lambda: not sensor.read(0.05) and "Install BlueZ" in (sensor.health().problem or ""), "why"
         )
-    assert len(os.listdir("/proc/self/fd")) <= descriptors
+    assert psutil.Process().num_fds() <= descriptors
 
 
 def test_what_is_no_address_points_to_scan():

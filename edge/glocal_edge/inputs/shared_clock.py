@@ -19,7 +19,11 @@ TOLERANCE_S = 0.1
 """Arrival times cannot place a source more exactly. Clocks that agree this well are taken as they are."""
 
 JUMP_S = 0.5
-WILD_S = 10.0
+"""A source that is further than this from its place is moved there at once, which restarts its window."""
+
+WILD_S = 60.0
+"""The same, while no source keeps pace with real time."""
+
 SHORTEST_GAP_S = 0.25
 
 
@@ -86,6 +90,8 @@ class SharedClock:
     def _place(self, source: int, start_s: float, in_real_time: bool) -> None:
         """A source has begun, or is back after a gap."""
         error_s, is_new = self._error_s(source), self._own_s[source] == -math.inf
+        if self._aligner.taken_s == -math.inf and abs(start_s - self._aligner.origin_s) < TOLERANCE_S:
+            return  # they began together, and their clocks say so
         if abs(error_s) > (TOLERANCE_S if is_new else JUMP_S if in_real_time else WILD_S):
             earliest_s = self.reached_s[source] + SHORTEST_GAP_S - start_s  # a gap stays a gap
             self._shifts_s[source] = max(self._shifts_s[source] + error_s, earliest_s)

@@ -93,12 +93,16 @@ class BlueZ:
         self._peripherals = peripherals
         self._scanning: set[str] = set()
         self._clients: set[str] = set()
+        self._sent = 0
         bus.add_message_handler(self._answer)
 
     async def notify(self, peripheral: Peripheral, packet: bytes) -> None:
         """The packet is lost if nobody has asked for it."""
         if peripheral.is_streaming:
             await self._change(peripheral.paths[peripheral.device.DATA], _CHARACTERISTIC, Value=packet)
+            self._sent += 1
+            if self._sent % 32 == 0:  # dbus-fast gives up its connection if the socket is ever full
+                await self._ping("org.freedesktop.DBus")
 
     def disconnect(self, peripheral: Peripheral) -> None:
         if peripheral.connected:
@@ -109,7 +113,7 @@ class BlueZ:
     async def flush(self) -> None:
         """Return when every client has read all that was sent."""
         for client in list(self._clients):
-            await self._bus.call(Message(client, "/", "org.freedesktop.DBus.Peer", "Ping"))
+            await self._ping(client)
 
     async def advertise(self) -> None:
         while True:
@@ -117,6 +121,9 @@ class BlueZ:
             for number, peripheral in enumerate(self._peripherals):
                 if self._scanning and peripheral.in_range and not peripheral.connected:
                     await self._change(peripheral.path, _DEVICE, RSSI=-50 - 5 * number)
+
+    async def _ping(self, name: str) -> None:
+        await self._bus.call(Message(name, "/", "org.freedesktop.DBus.Peer", "Ping"))
 
     def _answer(self, call: Message) -> Message | None:
         if call.message_type != MessageType.METHOD_CALL:

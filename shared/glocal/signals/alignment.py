@@ -23,7 +23,7 @@ class Aligner:
         """The time of each stream's newest sample, on the shared clock."""
 
         self.taken_s = -np.inf
-        self._origin_s = origin_s
+        self.origin_s = origin_s
         self._held = [Samples.empty()] * streams
         self._own_s = [-np.inf] * streams
 
@@ -33,13 +33,13 @@ class Aligner:
         The shift may change to follow a clock that drifts. A sample is then left out or repeated, so that the
         stream stays unbroken. Samples for a time that has been taken are too late, and are left out.
         """
-        steps = np.floor((samples.time_s + shift_s - self._origin_s) * RATE_HZ + _ROUNDING)
-        time_s, reached_s = self._origin_s + steps / RATE_HZ, self.reached_s[stream]
+        steps = np.floor((samples.time_s + shift_s - self.origin_s) * RATE_HZ + _ROUNDING)
+        time_s, reached_s = self.origin_s + steps / RATE_HZ, self.reached_s[stream]
         unbroken = samples.time_s[0] - self._own_s[stream] < 1.5 / RATE_HZ
         self._own_s[stream] = float(samples.time_s[-1])
         if unbroken and 1.5 < (time_s[0] - reached_s) * RATE_HZ < 2.5:
             samples = Samples.concatenate([samples[:1], samples])
-            time_s = np.concatenate([[self._origin_s + (steps[0] - 1) / RATE_HZ], time_s])
+            time_s = np.concatenate([[self.origin_s + (steps[0] - 1) / RATE_HZ], time_s])
         first = np.searchsorted(time_s, max(reached_s, self.taken_s), side="right")
         fresh, held = replace(samples, time_s=time_s)[first:], self._held[stream]
         self._held[stream] = Samples.concatenate([held, fresh]) if len(held) else fresh

@@ -57,7 +57,7 @@ class Movesense(Protocol):
 
     @cached_property
     def _clock(self) -> PacketClock:
-        return PacketClock(RATE_HZ, stamps_last=False)
+        return PacketClock(RATE_HZ, stamps_last=False, resolution_us=1000)
 
     async def _command(self, code: int, reference: int, path: str = "") -> None:
         await self._client.write_gatt_char(COMMANDS, bytes([code, reference]) + path.encode(), response=True)

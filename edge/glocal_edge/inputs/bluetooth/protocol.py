@@ -76,21 +76,34 @@ class PacketClock:
     timestamps.
     """
 
-    def __init__(self, rate_hz: float, *, stamps_last: bool) -> None:
+    def __init__(self, rate_hz: float, *, stamps_last: bool, resolution_us: int = 0) -> None:
+        """Timestamps that are rounded down to `resolution_us` only correct what the period predicts."""
         self.period_us = self._stated_us = 1e6 / rate_hz
         self._stamps_last = stamps_last
+        self._resolution_us = resolution_us
         self._stamp_us = self._count = 0
+        self._rounded_us = 0.0  # off the newest timestamp
 
     def counters_us(self, stamps_us: list[int], counts: list[int]) -> Ints:
         """For every sample of consecutive packets. They wrap at 32 bits, as a sensor line's counter may."""
         counters_us: list[float] = []
         for stamp_us, count in zip(stamps_us, counts, strict=True):
             if self._count:
-                between = count if self._stamps_last else self._count
-                period_us = (stamp_us - self._stamp_us) % COUNTER_WRAP_US / between
-                if abs(period_us / self._stated_us - 1) < 0.1:  # else a packet was lost
-                    self.period_us = period_us
+                self._follow(
+                    (stamp_us - self._stamp_us) % COUNTER_WRAP_US, count if self._stamps_last else self._count
+                )
             self._stamp_us, self._count = stamp_us, count
-            first_us = stamp_us % COUNTER_WRAP_US - (count - 1) * self.period_us * self._stamps_last
+            first_us = (
+                stamp_us % COUNTER_WRAP_US
+                + self._rounded_us
+                - (count - 1) * self.period_us * self._stamps_last
+            )
             counters_us += [first_us + self.period_us * at for at in range(count)]
         return np.rint(counters_us).astype(np.int64) % COUNTER_WRAP_US
+
+    def _follow(self, step_us: int, periods: int) -> None:
+        if abs(step_us / periods / self._stated_us - 1) > 0.1:  # a packet was lost
+            return
+        expected_us = self._rounded_us + periods * self.period_us - step_us
+        self._rounded_us = min(max(expected_us, 0), self._resolution_us)
+        self.period_us += (self._rounded_us - expected_us) / periods * (0.1 if self._resolution_us else 1)
