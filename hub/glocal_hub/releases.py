@@ -89,7 +89,7 @@ def broadcast(db: Database, key: Ed25519PrivateKey) -> bytes | None:
 
 
 def mend(db: Database, key: Ed25519PrivateKey) -> None:
-    """Set damaged models aside, and sign the release again unless it is sound and tells of the hold."""
+    """Set damaged models aside, and sign the release again if it is damaged or out of date."""
     with db.transaction():
         found = current(db, key)
         if history.set_aside_damaged(db):
@@ -104,8 +104,14 @@ def mend(db: Database, key: Ed25519PrivateKey) -> None:
         if (released, newest) != (now.released, now.newest):
             update(db, released=released, newest=newest)
         # A new hub signs a release of nothing, so that gateways hear when it connects.
-        if now.number == 0 or not (now.is_recalling or (found and found[0].held == now.held)):
+        if now.number == 0 or not (now.is_recalling or (found and _is_true(db, found[0], now))):
             issue(db, key, released)
+
+
+def _is_true(db: Database, release: Release, now: Standing) -> bool:
+    """A model that is trained again after a library's upgrade may have the same version and other bytes."""
+    same_bytes = all(history.sha256(db, model.version) == model.sha256 for model in release.models)
+    return same_bytes and release.held == now.held
 
 
 def lineup_of(release: Release) -> dict[str, str]:
@@ -138,6 +144,7 @@ def adopt(db: Database, key: Ed25519PrivateKey, outcome: Outcome) -> None:
             _change_hold(db, held=True)
         if now.is_recalling or lineup != now.released:
             issue(db, key, lineup)
+        mend(db, key)
         lineups.prune(db)
 
 

@@ -1,12 +1,14 @@
 """Damage to hub.db, and a hub that is restored from a backup."""
 
 import random
+from dataclasses import replace
 
 import pytest
 
 from glocal.wire.messages import Upload, digest
 from glocal.wire.signing import verify
 from glocal_hub import history, recovery, releases, sites, withdrawal
+from glocal_hub.intake import Addressed
 from glocal_hub.store import FLEET, standing
 from tests.protocol import Gateway, MemoryState, back_up, join, made_up, packed, restore, talk
 
@@ -115,6 +117,26 @@ def test_a_restored_hub_learns_the_hold_its_models_and_the_sites_from_gateways(h
     hub.ask("other", Upload(1, packed(1)))
     withdrawal.withdraw(hub.db, hub.key, "other")  # nobody can say now who shaped the held models
     assert set(held.values()).isdisjoint(history.versions(hub.db))
+
+
+def test_an_upload_that_reaches_a_restored_hub_first_does_not_cost_the_wearer_their_site(hub):
+    backup = back_up(hub)
+    sites.assign(hub.db, "P1", "North")
+    gateway = join(hub, "P1")
+    restore(hub, backup)
+    gateway.state.queued = packed(1)
+    for reply in hub.intake.answer([Addressed("P1", gateway.speak())]):
+        gateway.hear(reply.payload)
+    assert sites.by_gateway(hub.db) == {}
+    gateway.talk()
+    assert sites.by_gateway(hub.db) == {"P1": "North"}
+
+
+def test_a_version_that_comes_again_with_other_bytes_is_signed_again(hub):
+    model = made_up("1", ["P1"])
+    for onnx in (model.onnx, made_up("2", []).onnx):
+        releases.adopt(hub.db, hub.key, releases.Outcome(1, 0, {FLEET: replace(model, onnx=onnx)}))
+        assert verify(hub.release(), hub.public_key)[1].model == onnx
 
 
 def test_a_restored_hub_learns_that_a_hold_has_ended_and_an_old_release_brings_none_back(hub):

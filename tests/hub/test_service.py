@@ -48,6 +48,7 @@ def test_forged_replayed_and_malformed_messages_change_nothing_and_stop_nobody(h
         first = next_model(hub)
         old = retained(hub)
         state.queued = packed(2)
+        link.poke()
         second = next_model(hub, first)
         link.settle(60)
         assert (state.newest, state.is_delivered()) == (second, True)

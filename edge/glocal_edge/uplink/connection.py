@@ -22,6 +22,7 @@ from glocal_edge.uplink.state import UplinkState
 log = logging.getLogger(__name__)
 
 MIN_REST_S: Final = 0.05
+REST_AFTER_FAULT_S: Final = 1.0
 MAX_REST_S: Final = 5.0
 """Between looks at the state, for changes of which nobody has told `poke`."""
 
@@ -111,10 +112,15 @@ class Uplink:
 
     def _converse(self) -> None:
         while not self._closing.is_set():
-            rest_s = self._conversation.due_at_s - time.monotonic() if self._link.connected else MAX_REST_S
             with suppress(queue.Empty):
-                self._attempt(self._events.get(timeout=min(max(rest_s, MIN_REST_S), MAX_REST_S)))
+                self._attempt(self._events.get(timeout=self._rest_s()))
             self._attempt(self._speak)
+
+    def _rest_s(self) -> float:
+        if not self._link.connected:
+            return MAX_REST_S
+        least_s = REST_AFTER_FAULT_S if self._fault else MIN_REST_S
+        return max(least_s, min(self._conversation.due_at_s - time.monotonic(), MAX_REST_S))
 
     def _attempt(self, step: Callable[[], None]) -> None:
         """Whatever a step could not do, the protocol asks for again."""

@@ -20,6 +20,7 @@ from glocal.wire.messages import (
     Attachment,
     Health,
     Hello,
+    Participation,
     Receipt,
     Release,
     Resupply,
@@ -189,12 +190,6 @@ class Conversation:
         else:
             self._state.acknowledge(receipt.upload, self.refusal)
             self._releases.check_stored_model()
-        self._participation, self._releases.site = receipt.participation, receipt.participation.site
-        if receipt.participation != self._state.participation():
-            with suppress(
-                StateError
-            ):  # a gateway that cannot write still reports, and the next receipt retries
-                self._state.note_participation(receipt.participation)
         # Answers to earlier messages are now out of date.
         while self._unanswered.popitem(last=False)[0] != receipt.answers:
             pass
@@ -202,10 +197,18 @@ class Conversation:
             self._reported, self._subject = request.health, None
         if isinstance(request, Hello | Withdraw):
             self._hello_at_s = now_s + random.uniform(0.75, 1) * HEARTBEAT_S
+            # Only now: a restored hub does not know the site until a hello has shown it the voucher.
+            self._note(receipt.participation)
         if receipt.training:
             self._hello_at_s = min(self._hello_at_s, now_s + WHILE_TRAINING_S)
         self.receipt = receipt
         self.answers += 1
+
+    def _note(self, participation: Participation) -> None:
+        self._participation, self._releases.site = participation, participation.site
+        if participation != self._state.participation():
+            with suppress(StateError):  # a gateway that cannot write still reports, and tries again
+                self._state.note_participation(participation)
 
 
 def _prompt_part(health: Health) -> object:
