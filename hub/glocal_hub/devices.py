@@ -42,15 +42,20 @@ def _checksum(data: bytes) -> bytes:
 
 def after_report(known: Device | None, health: Health, released: str | None, now_utc: float) -> Device:
     """`released` is the model that this gateway should have."""
-    worked_utc = {
-        name: utc for name, utc in (known.worked_utc if known else {}).items() if now_utc - utc < MISSED_FOR_S
-    }
-    worked_utc |= {sensor.name: now_utc for sensor in health.sensors if sensor.state == "working"}
+    worked_utc = _worked_utc(known.worked_utc if known else {}, health, now_utc)
     earlier = known.faults_utc if known else {}
     faults_utc: dict[str, dict[str, float]] = {}
     for kind, subject in _faults(health, worked_utc, released):
         faults_utc.setdefault(kind, {})[subject] = earlier.get(kind, {}).get(subject, now_utc)
-    return Device(health, dict(sorted(worked_utc.items(), key=lambda item: item[1])[-32:]), faults_utc)
+    return Device(health, worked_utc, faults_utc)
+
+
+def _worked_utc(earlier: dict[str, float], health: Health, now_utc: float) -> dict[str, float]:
+    working = {sensor.name: now_utc for sensor in health.sensors if sensor.state == "working"}
+    recent = {name: utc for name, utc in earlier.items() if now_utc - utc < MISSED_FOR_S}
+    if working.keys() - recent.keys():  # a new sensor means a new set-up, as when ankle becomes left_ankle
+        recent = {sensor.name: recent[sensor.name] for sensor in health.sensors if sensor.name in recent}
+    return recent | working
 
 
 def is_behind(health: Health, released: str | None) -> bool:

@@ -103,6 +103,12 @@ def test_a_sensor_that_does_not_come_back_from_a_restart_is_dead_for_a_week(hub,
         assert report(hub, sensors=["trunk"]) == expected
 
 
+def test_a_sensor_that_is_renamed_is_not_missed(hub, wait):
+    for sensors in (["ankle"], ["left_ankle"], ["left_ankle"]):
+        wait(120)
+        assert report(hub, sensors=sensors) == []
+
+
 def test_silence_counts_only_while_the_hub_could_hear(hub, wait):
     last_heard = wait(0)
     report(hub, "early")

@@ -191,6 +191,7 @@ def test_a_hub_keeps_its_method_and_folder_and_answers_no_revoked_or_flooding_ga
     assert "Traceback" not in hub.log.read_text()
 
 
+@pytest.mark.slow
 @needs_mosquitto
 def test_sites_keep_their_held_models_through_a_restore_and_a_flipped_bit(tmp_path):
     """With the access rules that `init` writes, and a broker that forgets everything in between."""
