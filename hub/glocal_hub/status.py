@@ -164,7 +164,7 @@ def fleet_status(db: Database) -> FleetStatus:
         withdrawn=withdrawn,
         need_attention=len(troubled),
         attention=[_concern(gateway.name, finding) for gateway, found in troubled for finding in found],
-        advice=list(_advice(now, site_statuses, models)),
+        advice=list(_advice(now, site_statuses, models, gateways)),
         groups=now.groups,
         sites=site_statuses,
         gateways=gateways,
@@ -289,9 +289,17 @@ def _sites(now: Standing, gateways: list[GatewayStatus]) -> list[SiteStatus]:
     ]
 
 
-def _advice(now: Standing, site_statuses: list[SiteStatus], models: list[ModelStatus]) -> Iterator[str]:
+def _advice(
+    now: Standing, site_statuses: list[SiteStatus], models: list[ModelStatus], gateways: list[GatewayStatus]
+) -> Iterator[str]:
+    old = {model.version for model in models if model.format == 1}
+    if pinned := [gateway.name for gateway in gateways if gateway.pinned and gateway.model in old]:
+        yield (
+            f"Pinned to a model that release 0.1.0 trained: {_some(pinned)}. "
+            "When the trial allows, `glocal-edge pin --off` gives them a retrained one."
+        )
     for model in models:
-        if model.stage == "released" and model.format == 1:
+        if model.stage == "released" and model.version in old:
             remedy = "When the trial allows, `glocal-hub release` gives" if now.held else "Training will give"
             yield (
                 f"Model {model.version} was trained by release 0.1.0, and may cue through rest and everyday "

@@ -25,7 +25,7 @@ from glocal_hub.cli import main
 from glocal_hub.store import FORMAT, open_store
 from glocal_sim.synthetic import synthetic_wearer
 from tests.fixtures.make_hub import FIXTURES, HEALTH, KEY, NONCE, write_key
-from tests.protocol import Gateway, MemoryState, offline_hub
+from tests.protocol import Gateway, MemoryState, health, offline_hub
 
 
 def message(name, version):
@@ -177,6 +177,8 @@ def test_a_held_hub_of_format_1_keeps_its_model_and_advises_retraining(tmp_path)
         [released] = [model for model in hub.status().models if model.stage == "released"]
         assert (released.format, history.contributors(hub.db, released.version)) == (2, ["P1", "P3"])
         assert hub.status().advice == []
+        hub.ask("P1", Hello(health(model=old_release.version, pinned=True)))
+        assert "0.1.0 trained: P1." in hub.status().advice[0]
 
 
 def test_a_hub_of_format_1_that_is_not_held_retrains(tmp_path):
