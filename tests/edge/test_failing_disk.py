@@ -173,7 +173,7 @@ with contextlib.ExitStack() as stack:
 """
 
 
-@pytest.mark.parametrize("fate", ["killed", "running"])
+@pytest.mark.parametrize("fate", ["killed", pytest.param("running", marks=pytest.mark.slow)])
 def test_erasing_needs_no_free_space(gateway, tmp_path, fate):
     gateway.learn(wearer(3, 3), name="p0451_visit")
     with gateway.open() as db:

@@ -57,6 +57,7 @@ def sync(gateway, link, status=0):
     return gateway.run_through(wearer(1, 1)[:0], *link, status=status)[1]
 
 
+@pytest.mark.slow
 def test_an_unreachable_broker_is_named_once_and_the_upload_is_delivered_later(tmp_path, hub):
     gateway = Gateway(tmp_path / "a")
     away = Hub(hub.state, f"mqtt://127.0.0.1:{free_port()}")
@@ -88,6 +89,7 @@ def test_commands_beside_the_service_reach_the_hub_through_its_one_session(tmp_p
     assert "Lost the broker" not in service.log.read_text()
 
 
+@pytest.mark.slow
 def test_an_offline_withdrawal_overrides_another_wearers_pin_and_a_backup_does_not_undo_it(tmp_path, hub):
     stays, leaves, backup = (Gateway(tmp_path / name) for name in ("stays", "leaves", "backup"))
     for seed, gateway in enumerate((stays, leaves), start=1):

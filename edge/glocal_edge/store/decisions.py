@@ -3,10 +3,12 @@
 import zlib
 from contextlib import suppress
 from dataclasses import astuple, dataclass
-from typing import ClassVar
+from functools import cache
+from itertools import groupby
+from operator import attrgetter
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from glocal.arrays import Bools, Floats
 from glocal.programs.database import Database
@@ -40,6 +42,17 @@ class Trace(SensorTable):
     """Before the cue's filter, so the sensitivity has no part in it. NaN where format 1 did not store it."""
 
 
+class _Rows(NamedTuple):
+    """One stored block of a trace."""
+
+    start_s: float
+    sensors: Sensors | None
+    """None in format 1, which had three slots."""
+
+    data: bytes
+    length: int
+
+
 @dataclass(frozen=True)
 class Episode:
     """A run of decisions that found a freeze."""
@@ -66,7 +79,7 @@ class DetectorChange:
 
 def add_trace(db: Database, recording: int, trace: Trace) -> None:
     start_s, end_s = float(trace.time_s[0]), float(trace.time_s[-1])
-    rows = np.empty(len(trace), _row_type(len(trace.sensors)))
+    rows = np.empty(len(trace), _row_type(trace.sensors))
     for name in rows.dtype.names or ():
         rows[name] = trace.time_s - start_s if name == "after_s" else getattr(trace, name)
     block = Block.of(start_s, end_s, (trace.sensors, zlib.compress(rows.tobytes())))
@@ -75,9 +88,11 @@ def add_trace(db: Database, recording: int, trace: Trace) -> None:
 
 def read_trace(db: Database, recording: int, start_s: float = -np.inf, end_s: float = np.inf) -> Trace:
     """The decisions from `start_s` up to `end_s`, on the recording's clock."""
-    parts = sound_blocks(db, "traces", unpack_trace, recording, start_s, end_s)
-    trace = Trace.concatenate([_trace(0, np.empty(0, _row_type(0)), ()), *parts])
-    return trace[(trace.time_s >= start_s) & (trace.time_s < end_s)]
+    minutes = sound_blocks(db, "traces", unpack_rows, recording, start_s, end_s)
+    # A table for each minute would take most of a month's report.
+    parts = [_trace(list(alike)) for _, alike in groupby(minutes, attrgetter("sensors"))]
+    trace = Trace.concatenate(parts or [_trace([_Rows(0, (), b"", 0)])])
+    return trace[slice(*np.searchsorted(trace.time_s, [start_s, end_s]))]
 
 
 def worn_sensors(db: Database) -> Sensors:
@@ -86,7 +101,7 @@ def worn_sensors(db: Database) -> Sensors:
         "SELECT start_s, end_s, CAST(data AS BLOB) FROM traces ORDER BY rowid DESC LIMIT 100"
     ):
         with suppress(ValueError, zlib.error):
-            if sensors := _worked(unpack_trace(Block(start_s, end_s, data))):
+            if sensors := _worked(_trace([unpack_rows(Block(start_s, end_s, data))])):
                 return sensors
     return ()
 
@@ -97,43 +112,42 @@ def trace_days(db: Database, recording: int) -> list[int]:
     return sorted({int(edge_s // 86_400) for row in edges_s for edge_s in row})
 
 
-def unpack_trace(block: Block) -> Trace:
+def unpack_rows(block: Block) -> _Rows:
     """Raises `ValueError` or `zlib.error` if the block is damaged."""
-    if block.is_format_1:
-        rows = np.frombuffer(zlib.decompress(block.data), _row_type(len(V1_SENSORS)).descr[:-1])
-        trace = _trace(block.start_s, rows, V1_SENSORS)
-        return trace.with_sensors(_worked(trace))  # it did not tell an absent sensor from a dead one
-    sensors, packed = block.content(tuple[Sensors, bytes])
-    return _trace(block.start_s, np.frombuffer(zlib.decompress(packed), _row_type(len(sensors))), sensors)
+    sensors, packed = (None, block.data) if block.is_format_1 else block.content(tuple[Sensors, bytes])
+    data = zlib.decompress(packed)
+    return _Rows(block.start_s, sensors, data, len(data) // _row_type(sensors).itemsize)
 
 
-def _row_type(sensors: int) -> np.dtype[np.void]:
-    """Format 1 lacks the last column."""
-    return np.dtype(
-        [
-            ("after_s", "<f4"),
-            ("score", "<f2"),
-            ("detected", "?"),
-            ("sounded", "?"),
-            ("working", "?", (sensors,)),
-            ("movement_mg", "<f2"),
-            ("window_score", "<f2"),
-        ]
-    )
+@cache
+def _row_type(sensors: Sensors | None) -> np.dtype[np.void]:
+    columns: list[Any] = [
+        ("after_s", "<f4"),
+        ("score", "<f2"),
+        ("detected", "?"),
+        ("sounded", "?"),
+        ("working", "?", (len(V1_SENSORS if sensors is None else sensors),)),
+        ("movement_mg", "<f2"),
+    ]
+    return np.dtype(columns if sensors is None else [*columns, ("window_score", "<f2")])
 
 
-def _trace(start_s: float, rows: NDArray[np.void], sensors: Sensors) -> Trace:
-    stored = "window_score" in (rows.dtype.names or ())
-    return Trace(
-        start_s + rows["after_s"].astype(np.float64),
+def _trace(blocks: list[_Rows]) -> Trace:
+    """Of blocks with the same sensors."""
+    starts_s, (sensors, *_), data, lengths = zip(*blocks, strict=True)
+    rows = np.frombuffer(b"".join(data), _row_type(sensors))
+    trace = Trace(
+        np.repeat(starts_s, lengths) + rows["after_s"].astype(np.float64),
         rows["score"].astype(np.float32),
         rows["detected"],
         rows["sounded"],
         rows["working"],
         rows["movement_mg"].astype(np.float32),
-        (rows["window_score"] if stored else np.full(len(rows), np.nan)).astype(np.float32),
-        sensors=sensors,
+        (np.full(len(rows), np.nan) if sensors is None else rows["window_score"]).astype(np.float32),
+        sensors=V1_SENSORS if sensors is None else sensors,
     )
+    # Format 1 did not tell an absent sensor from a dead one.
+    return trace.with_sensors(_worked(trace)) if sensors is None else trace
 
 
 def _worked(trace: Trace) -> Sensors:

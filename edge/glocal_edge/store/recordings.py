@@ -10,7 +10,7 @@ from glocal.signals.intervals import Intervals
 from glocal.signals.samples import Samples
 from glocal_edge.store.blocks import TOLERANCE_S, Block, unpack
 from glocal_edge.store.damage import Damage, Part, checked_blocks, sound_blocks
-from glocal_edge.store.decisions import unpack_trace
+from glocal_edge.store.decisions import unpack_rows
 from glocal_edge.store.labels import add_labels, read_intervals
 
 
@@ -113,7 +113,7 @@ def read_samples(
 
 def check_recordings(db: Database) -> list[Damage]:
     """Read every stored block of samples and of decisions, and set aside those that are damaged."""
-    readers: dict[Part, Callable[[Block], object]] = {"blocks": unpack, "traces": unpack_trace}
+    readers: dict[Part, Callable[[Block], object]] = {"blocks": unpack, "traces": unpack_rows}
     return [
         found
         for (recording,) in db.rows("SELECT id FROM recordings")
