@@ -14,11 +14,10 @@ from glocal.errors import InputError
 from glocal.recordings import read
 from glocal.signals.samples import FREEZE, NO_FREEZE, Samples
 from glocal.signals.sensors import in_order
-from tests.exports import G
+from tests.exports import UNIX_S, G
 
 SECONDS = 12
 FREEZE_S = (7.0, 10.0)
-UNIX_S = 1_700_000_000
 
 SPELLINGS = {
     "left_ankle": ["left_ankle_{axis}", "ankleL_acc_{axis}", "L Shank Acc {axis}"],

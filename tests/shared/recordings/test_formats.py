@@ -7,9 +7,7 @@ import pytest
 from glocal.errors import InputError
 from glocal.recordings.names import sensor_of
 from glocal.signals.samples import FREEZE, NO_FREEZE, UNKNOWN
-from tests.exports import G, plain, read, save, walk
-
-UNIX_S = 1_700_000_000
+from tests.exports import UNIX_S, G, plain, read, save, walk
 
 
 def stamp(t, form):

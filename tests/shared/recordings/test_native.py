@@ -1,6 +1,5 @@
 """Devices' own files, and other files that are not text. All but those of `data_dir` are synthetic."""
 
-import struct
 import sys
 import tracemalloc
 import zipfile
@@ -22,9 +21,8 @@ from glocal.recordings.formats.workbook import sheets
 from glocal.recordings.options import ReadOptions
 from glocal.recordings.source import Source
 from glocal.recordings.summary import summarise
-from tests.exports import G, read, walk
+from tests.exports import UNIX_S, G, cwa, gt3x, gt3x_record, read, walk
 
-UNIX_S = 1_700_000_000
 TIME_S, ACCEL_G = walk(100, 6)
 
 
@@ -59,32 +57,6 @@ def test_damaged_block_of_a_real_cwa_is_a_gap(data_dir, tmp_path, caplog):
     assert "damaged" in caplog.text
 
 
-def cwa(path, blocks):
-    """An AX3 at 100 Hz, with 80 unpacked samples to a block."""
-    header = bytearray(b"MD" + struct.pack("<H", 1020) + bytes(1020))
-    header[36] = 0x4A
-    counts = np.rint(walk(100, 4)[1] * 256).astype("<i2").reshape(5, -1)
-    with path.open("wb") as file:
-        file.write(header)
-        for block in range(blocks):
-            second, within = divmod(80 * block + 99, 100)
-            at = datetime.fromtimestamp(UNIX_S + second, UTC)
-            stamp = (
-                (at.year - 2000) << 26
-                | at.month << 22
-                | at.day << 17
-                | at.hour << 12
-                | at.minute << 6
-                | at.second
-            )
-            body = struct.pack(
-                "<2sHHIIIHHBBBBhH", b"AX", 508, 1, 0, block, stamp, 0, 0, 0, 0, 0x4A, 0x32, 99 - within, 80
-            )
-            body += counts[block % 5].tobytes()
-            file.write(body + struct.pack("<H", -int(np.frombuffer(body, "<u2").sum()) % 2**16))
-    return path
-
-
 def test_cwa_is_read_in_parts_that_join_up_and_memory_does_not_grow(tmp_path):
     def peak_bytes(blocks):
         recording = open_recording(cwa(tmp_path / "a.cwa", blocks), ReadOptions("ankle"))
@@ -106,18 +78,6 @@ def test_real_gt3x_sleeps_in_gaps(data_dir):
     np.testing.assert_array_equal(samples.accel_g[0, 0] * 256, [0, 2, 255])
 
 
-def gt3x(path, log, serial="MOS2"):
-    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("info.txt", f"Serial Number: {serial}\r\nSample Rate: 100\r\nTimeZone: 01:00:00\r\n")
-        archive.writestr("log.bin", log)
-    return path
-
-
-def record(kind, second, payload):
-    content = struct.pack("<BBIH", 0x1E, kind, UNIX_S + second, len(payload)) + payload
-    return content + bytes([~np.bitwise_xor.reduce(np.frombuffer(content, np.uint8)) & 0xFF])
-
-
 def twelve_bit(counts):
     return bytes.fromhex("".join(f"{value & 0xFFF:03x}" for value in counts[:, [1, 0, 2]].ravel().tolist()))
 
@@ -125,8 +85,8 @@ def twelve_bit(counts):
 @pytest.mark.parametrize(("kind", "pack"), [(0, twelve_bit), (26, lambda counts: counts.tobytes())])
 def test_gt3x_records_of_both_kinds_among_other_records_and_zeros(tmp_path, kind, pack):
     seconds = np.rint(ACCEL_G * 256).astype("<i2").reshape(6, 100, 3)
-    others = [record(2, 0, b"\x10\x10"), bytes(3), record(kind, 0, b"\x01"), bytes(20), b"", b""]
-    log = b"".join(other + record(kind, at, pack(seconds[at])) for at, other in enumerate(others))
+    others = [gt3x_record(2, 0, b"\x10\x10"), bytes(3), gt3x_record(kind, 0, b"\x01"), bytes(20), b"", b""]
+    log = b"".join(other + gt3x_record(kind, at, pack(seconds[at])) for at, other in enumerate(others))
     recording, samples = read(gt3x(tmp_path / "a.gt3x", log), sensor="trunk")
     assert_is_the_walk(samples, atol=0.002)
     assert recording.start_utc == UNIX_S - 3600
