@@ -39,6 +39,7 @@ _LENGTH_FLOOR = as_float32(1e-24)
 _RECENT = Spectrum(np.append(np.hanning(225)[:112], np.hanning(33)[16:32]), BAND_EDGES_HZ)
 _NEWEST = Spectrum(np.ones(HOP), (2, 4, 8, 16))
 
+# The log powers over 5 s, the three lowest powers over 20 s, up over 10 s, and up while moving over 40 s.
 _POWERS_AND_UPS = RunningMeans((6, 5.0), (3, 20.0), (3, 10.0), (3, 40.0))
 _SWAY = RunningMeans((9, 60.0))
 
@@ -130,9 +131,8 @@ def _forwardness(horizontal: Floats, level_power: Floats, forward_less_sideways:
 _LOW_BANDS = _RECENT.bands[:, :4]
 _IN_STEP = as_float32(np.c_[_LOW_BANDS, np.zeros(len(_LOW_BANDS))])
 _QUARTER_TURN = _LOW_BANDS.sum(axis=1) * 2 * np.sin(np.pi * _RECENT.hz / 8)
-_OUT_OF_STEP = as_float32(
-    np.c_[_LOW_BANDS, _QUARTER_TURN] * np.repeat([-1, 1], len(_LOW_BANDS) // 2)[:, None]
-)
+_SIGNS = np.repeat([-1, 1], len(_LOW_BANDS) // 2)  # Im(h conj(v)) = Im(h) Re(v) - Re(h) Im(v)
+_OUT_OF_STEP = as_float32(np.c_[_LOW_BANDS, _QUARTER_TURN] * _SIGNS[:, None])
 _COUPLED_BANDS = as_float32(np.c_[np.eye(6, 4), np.arange(6) < 4])
 
 
