@@ -14,8 +14,8 @@ from tempfile import TemporaryDirectory
 from time import process_time
 
 import numpy as np
-from benchmarks.release import release_environment
 
+from benchmarks.release import release_environment
 from glocal.models.runtime import read_onnx
 from glocal.recordings import open_recording
 from glocal.signals.resampling import resample

@@ -7,7 +7,7 @@ from unittest.mock import patch
 import ndonnx as ndx
 import numpy as np
 import onnx
-import spox.opset.ai.onnx.v21 as op
+import spox.opset.ai.onnx.v17 as op
 
 from glocal.detection.cue import CueState, Evidence, step, threshold_for
 from glocal.detection.detector import evidence

@@ -88,6 +88,20 @@ def test_a_detector_that_differs_from_the_gateways_is_not_written(
     assert list(tmp_path.iterdir()) == []
 
 
+def test_it_replaces_an_earlier_export_and_says_when_it_cannot_build_the_c(
+    ankle_export, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(writing, "trace", lambda setup: onnx.load_from_string(ankle_export.onnx))
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    Path("model.onnx").write_bytes(global_model(1, 2)[1])
+    Path("detector.onnx").write_bytes(ankle_export.onnx)
+    write_c(ankle_export.code, tmp_path)
+    options = ["model.onnx", "--sensor", "left_ankle", "--sensitivity", 2, "--out"]
+    assert "Wrote" in export(*options, "detector.onnx").stdout
+    assert "no C compiler here" in export(*options, "detector.c").stdout
+
+
 def test_a_score_where_the_gateway_has_none_is_a_disagreement(ankle_setup, ankle_export):
     def run(hops_g):
         score, cue = run_onnx(ankle_export.onnx, hops_g)
