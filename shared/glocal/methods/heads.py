@@ -51,6 +51,9 @@ class Recipe:
     blend: int = 1
     """Each centre is the mean of up to this many examples, so that the model repeats no one's vector."""
 
+    candidates: int = 512
+    """Centres are chosen among this many examples. The time grows as its square."""
+
 
 def fit_head(places: tuple[str, ...], examples: Examples, recipe: Recipe) -> tuple[Head, Floats]:
     """The head, and each example's score from a fit without its fold (NaN if there is only one fold)."""
@@ -67,7 +70,9 @@ def fit_head(places: tuple[str, ...], examples: Examples, recipe: Recipe) -> tup
         tuned = tune(few.x, few.y, recipe.weigh(few.y, few.weight), blocks=few.fold)
         kernel, C = tuned.kernel, tuned.C
     precise = sample.x.astype(np.float64)  # in float32, each processor would choose other centres
-    chosen = sample.x[select_forward(precise, sample.y, weight, kernel, C, recipe.centres)]
+    chosen = sample.x[
+        select_forward(precise, sample.y, weight, kernel, C, recipe.centres, max_candidates=recipe.candidates)
+    ]
     centres = _to_float16(_blended(chosen, sample.x, min(recipe.blend, -(-len(sample) // recipe.centres))))
 
     def fit(rows: Examples) -> Machine:

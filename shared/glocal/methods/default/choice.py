@@ -45,7 +45,7 @@ _NAMES = {
 @dataclass(frozen=True, eq=False)
 class Choice:
     own: Model | None
-    """None if no sensor uses it."""
+    """None if it is too thinly taught, and no sensor needs it."""
 
     own_share: dict[str, float]
     reasons: dict[str, str]
@@ -85,7 +85,7 @@ def choose_models(given: Scorer, windows: Windows) -> Choice:
         shares |= dict.fromkeys(sensors, share)
         reasons |= dict.fromkeys(sensors, reason)
     if not any(shares.values()):
-        return Choice(None, {}, reasons, np.empty(0))
+        return Choice(None if lacking else own.model, {}, reasons, np.empty(0))
     return Choice(own.model, shares, reasons, mean_of_heads(np.column_stack(held_out)))
 
 

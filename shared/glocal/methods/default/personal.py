@@ -7,6 +7,7 @@ import numpy as np
 from glocal.arrays import Bools, Floats
 from glocal.detection.cue import SENSITIVITY_STEP, follow, switch
 from glocal.detection.quality import caught, false_cues
+from glocal.everyday.personal import with_own_everyday
 from glocal.features.windows import HOP_S, Windows
 from glocal.lssvm.tuning import margin_loss
 from glocal.methods.default.choice import choose_models
@@ -40,7 +41,7 @@ def _weigh(y: Floats, weight: Floats) -> Floats:
     return np.asarray(weight * (weight.sum() * CLASS_SHARES / (np.bincount(frozen, weight, 2) + 10))[frozen])
 
 
-RECIPE = Recipe(24, _weigh, fixed=(0.5, 0.06))
+RECIPE = Recipe(24, _weigh, fixed=(0.5, 0.06), candidates=160)
 
 
 def personalise(model: Scorer, windows: Windows) -> Correction:
@@ -48,14 +49,18 @@ def personalise(model: Scorer, windows: Windows) -> Correction:
     if model.info.format == 1:  # it keeps the cues that release 0.1.0 gave with it
         return correct(model, windows)
     choice = choose_models(model, windows)
-    if choice.own is None:
-        return replace(correct(model, windows), choices=choice.reasons)
-    rows = ~np.isnan(choice.held_out)
-    threshold = _best_threshold(windows.label[rows] == FREEZE, choice.held_out[rows], model.info.cue)
-    reason = "the wearer's own model takes part"
-    return Correction(
-        model.info.version, reason, None, threshold, choice.own, choice.own_share, choice.reasons
-    )
+    if choice.own_share:
+        rows = ~np.isnan(choice.held_out)
+        threshold = _best_threshold(windows.label[rows] == FREEZE, choice.held_out[rows], model.info.cue)
+        reason = "the wearer's own model takes part"
+        correction = Correction(
+            model.info.version, reason, None, threshold, choice.own, choice.own_share, choice.reasons
+        )
+    else:
+        correction = replace(correct(model, windows), choices=choice.reasons)
+    if choice.own is None or set(choice.own_share.values()) == {1}:
+        return correction
+    return with_own_everyday(model, correction, choice.own, windows)
 
 
 def correct(model: Scorer, windows: Windows) -> Correction:
