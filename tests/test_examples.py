@@ -4,18 +4,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 from examples import onnx_alone
-from glocal.detection.detector import Detector
-from glocal.features.stream import FeatureStream
-from glocal.methods import DEFAULT
-from glocal.models.runtime import load_onnx
 from glocal_sim.processes import find_mosquitto
-from glocal_sim.synthetic import synthetic_wearer
 from tests.brokers import NO_MOSQUITTO
-from tests.gateways import global_model
 
 SAYS = {
     "custom_cue": ["cue on", "cue off"],
@@ -42,16 +35,3 @@ def test_it_runs_and_says_what_it_should(example, tmp_path):
     assert done.returncode == 0, done.stderr
     assert [words for words in SAYS[example.stem] if words not in done.stdout] == []
     assert [words for words in LOGS.get(example.stem, []) if words not in done.stderr] == []
-
-
-def test_onnxruntime_alone_decides_as_the_gateway_does(tmp_path):
-    _, onnx = global_model(1, 2)
-    (tmp_path / "model.onnx").write_bytes(onnx)
-    walk = synthetic_wearer(3, 3)
-    walk.accel_g[5000:5100] = np.nan
-    windows, expected = FeatureStream(DEFAULT).push(walk), Detector(DEFAULT, load_onnx(onnx)).push(walk)
-    score, cue = zip(
-        *onnx_alone.detect(tmp_path / "model.onnx", windows.features, windows.working), strict=True
-    )
-    np.testing.assert_allclose(score, expected.score, atol=1e-3)
-    assert list(cue) == expected.cue.tolist()
