@@ -8,7 +8,7 @@ from functools import cache
 
 from click.testing import CliRunner
 
-from glocal.errors import InputError
+from glocal.errors import InputError, StateError
 from glocal.features.stream import labelled_windows
 from glocal.methods import DEFAULT
 from glocal.models.export import export_onnx
@@ -182,7 +182,7 @@ class Gateway:
         return self.conversation.speak(self.now_s)
 
     def hear(self, payload):
-        with suppress(InputError):
+        with suppress(InputError, StateError):
             self.conversation.hear(payload, self.now_s)
 
     def talk(self):

@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+from glocal.errors import StateError
 from glocal.methods import PAPER
 from glocal.wire.messages import Health, Hello, Release, Resync, Upload, Withdraw, digest
 from glocal.wire.signing import sign, verify
@@ -44,6 +45,30 @@ def test_a_silent_hub_is_asked_ever_more_seldom(hub):
     assert 10 <= len(times_s) <= 26
     assert times_s[1] <= 2
     assert times_s[-1] - times_s[-2] >= 30
+
+
+def test_a_gateway_is_not_settled_until_the_hub_knows_which_model_it_took(hub):
+    gateway = join(hub, "P1", 1)
+    gateway.state.pin = gateway.state.newest
+    assert not gateway.conversation.is_settled()
+    gateway.talk()
+    assert gateway.conversation.is_settled()
+
+
+def test_a_gateway_that_cannot_store_a_release_asks_for_it_ever_more_seldom(hub, monkeypatch):
+    def read_only(delivery):
+        raise StateError("read-only")
+
+    join(hub, "P1", 1)
+    gateway = Gateway(hub, "P2", MemoryState())
+    with monkeypatch.context() as patched:
+        patched.setattr(gateway.state, "accept", read_only)
+        sent = [request for _ in range(48) for request in gateway.talk()]
+    assert 6 <= sum(isinstance(request, Resync) for request in sent) <= 15  # in an hour
+    assert gateway.conversation.is_settled()
+    for _ in range(9):
+        gateway.talk()
+    assert gateway.state.newest == hub.work()
 
 
 def test_a_replayed_or_borrowed_receipt_is_not_believed(hub):

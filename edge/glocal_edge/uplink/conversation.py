@@ -7,7 +7,8 @@ or late does no harm, and neither side needs to remember what it sent.
 import logging
 import random
 from collections import OrderedDict
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Final
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
@@ -42,6 +43,10 @@ WHILE_TRAINING_S: Final = 10.0
 
 FIRST_RETRY_S: Final = 2.0
 MAX_RETRY_S: Final = 60.0
+MAX_STORE_RETRY_S: Final = 600.0
+
+NEWS_DELAY_S: Final = 0.1
+"""Changes of the detector come in twos and threes, and one hello can tell of them all."""
 
 SPREAD_S: Final = 1.0
 """A release reaches the whole fleet at once, so the answers to it are spread over this long."""
@@ -69,6 +74,8 @@ class Conversation:
         self._hello_at_s = 0.0
         self._retry_at_s = 0.0
         self._attempts = 0
+        self._store_at_s = 0.0
+        self._store_failures = 0
         self._subject: object = None
 
     @property
@@ -97,8 +104,14 @@ class Conversation:
         self._retry_at_s = min(self._retry_at_s, at_s)
 
     def is_settled(self) -> bool:
-        """Whether the hub has answered for the outbox or the withdrawal, and its release is held here."""
-        return self.receipt is not None and self._business(self.receipt) is None
+        """Whether the hub has the outbox or the withdrawal and knows our model, and we have its release.
+
+        A release that the disk has refused is not waited for.
+        """
+        if self.receipt is None or (not self._state.is_withdrawn() and self._has_news(self._health())):
+            return False
+        business = self._business(self.receipt)
+        return business is None or (isinstance(business, Resync) and self._store_failures > 0)
 
     def recall_if_due(self, now_s: float) -> None:
         """Call this connected or not."""
@@ -116,6 +129,8 @@ class Conversation:
             # The retained release is usually on its way already.
             can_wait = subject is Resync and not self._releases.needs_model
             self._retry_at_s = now_s + (random.uniform(1, 2) * SPREAD_S if can_wait else 0)
+        if subject is Resync:
+            self._retry_at_s = max(self._retry_at_s, self._store_at_s)
         if now_s < self._retry_at_s:
             return None
         self._retry_at_s = now_s + random.uniform(0.5, 1) * min(
@@ -134,11 +149,25 @@ class Conversation:
         if isinstance(statement, Release):
             # The hub repeats its release whenever it connects, and it may have been restored since we spoke.
             self.greet(now_s + random.uniform(0, SPREAD_S))
-            self._releases.take_release(statement, signed, now_s, can_ask=self.receipt is not None)
+            with self._storing(now_s):
+                self._releases.take_release(statement, signed, now_s, can_ask=self.receipt is not None)
         elif isinstance(statement, Attachment):
-            self._releases.take_model(signed.model)
+            with self._storing(now_s):
+                self._releases.take_model(signed.model)
         elif statement.gateway == self._name and statement.answers in self._unanswered:
             self._hear_receipt(statement, now_s)
+
+    @contextmanager
+    def _storing(self, now_s: float) -> Iterator[None]:
+        """A gateway with a read-only disk must not download its model over and over."""
+        try:
+            yield
+        except StateError:
+            self._store_at_s = now_s + min(FIRST_RETRY_S * 2**self._store_failures, MAX_STORE_RETRY_S)
+            self._store_failures = min(self._store_failures + 1, 16)
+            raise
+        if not self._releases.needs_model:
+            self._store_failures, self._store_at_s = 0, 0.0
 
     def _next_request(self, now_s: float) -> AnyRequest | None:
         # A withdrawal is said again at every heartbeat, for a hub that was restored from before it.
@@ -148,12 +177,16 @@ class Conversation:
         return self._business(self.receipt)
 
     def _hello(self, now_s: float) -> Hello:
-        health = self._state.health()
-        if self.model_problem:
-            health = replace(health, problem=self.model_problem)
-        if self._reported and _prompt_part(self._reported) != _prompt_part(health):
-            self._hello_at_s = min(self._hello_at_s, now_s + SPREAD_S)
+        if self._has_news(health := self._health()):
+            self._hello_at_s = min(self._hello_at_s, now_s + NEWS_DELAY_S)
         return Hello(health, self._participation)
+
+    def _health(self) -> Health:
+        health = self._state.health()
+        return replace(health, problem=self.model_problem) if self.model_problem else health
+
+    def _has_news(self, health: Health) -> bool:
+        return self._reported is not None and _prompt_part(self._reported) != _prompt_part(health)
 
     def _business(self, receipt: Receipt) -> AnyRequest | None:
         if self._state.is_withdrawn():
