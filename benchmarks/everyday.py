@@ -4,7 +4,7 @@
 
 Each COHORT trains its own models. Start hesitations are read from COHORT.start_hesitations.csv, if it is
 there, with the columns file, start_s and end_s. Each DATA is recordings with no freeze, and is given whole
-and for every other person. 0.1.0 comes from git, and its models are scored by today's code.
+and for every second person by name. 0.1.0 comes from git, and its models are scored by today's code.
 """
 
 import argparse
@@ -171,7 +171,7 @@ def load(path):
 def halves(path):
     sessions = load(path)
     people = sorted({session.patient for session in sessions})
-    for name, chosen in (("all", people), ("odd people", people[::2]), ("even people", people[1::2])):
+    for name, chosen in (("all", people), ("every second person", people[1::2])):
         yield f"{path.name}, {name}", Windows.concatenate(s.windows for s in sessions if s.patient in chosen)
 
 
@@ -185,7 +185,8 @@ def report(cohort, everyday):
     print("| --- " * 6 + "|")
     for release, draws in releases.items():
         figures = np.mean([new_patients(sessions, models, left_out, hesitations) for models in draws], axis=0)
-        print("| {} | {:.3f} | {:.1f} | {:.1f}% | {:.1f}% | {:.1f}% |".format(release, *figures))
+        row = "| {} | {:.3f} | {:.1f} | {:.1f}% | {:.1f}% | {:.1f}% |".format(release, *figures)
+        print(row.replace("nan%", "-"))
 
     places = releases["today"][0][-1].info.sensors
     print(f"\n| time cued, cues an hour | {' | '.join(releases)} |\n| --- | --- | --- |")

@@ -27,7 +27,7 @@ def detect(model: Path, features: np.ndarray, working: np.ndarray) -> Iterator[t
     info = json.loads(session.get_modelmeta().custom_metadata_map["glocal"])
     scores, *everyday = session.run(None, {"features": features, "working": working})
     rule = info["cue"]
-    gate = Gate(info["gate"], *everyday, unsteadiness(features, working)) if everyday else None
+    gate = Gate(info["gate"], *everyday, *unsteadiness(features, working)) if everyday else None
 
     frozen, cue = 0.0, False
     for row, score in enumerate(scores.tolist()):
@@ -42,9 +42,10 @@ def detect(model: Path, features: np.ndarray, working: np.ndarray) -> Iterator[t
 class Gate:
     """Keeps the cue off in everyday life. The paper's method and release 0.1.0's models have none."""
 
-    def __init__(self, rule: dict, everyday: np.ndarray, unsteady: np.ndarray) -> None:
+    def __init__(self, rule: dict, everyday: np.ndarray, unsteady: np.ndarray, still: np.ndarray) -> None:
         self.rule = rule
-        self.likeness, stepping = everyday.clip(-1, 1).T
+        likeness, stepping = everyday.clip(-1, 1).T
+        self.likeness = likeness - 0.4 * still
         self.stepping = stepping + rule["unsteadiness_gain"] * unsteady
         self.on_foot = self.alike = self.reserve = 0.0
 
@@ -62,14 +63,14 @@ class Gate:
         return bool(self.on_foot > rule["least_on_foot"] and (may_start or (cue and self.reserve > 0)))
 
 
-def unsteadiness(features: np.ndarray, working: np.ndarray) -> np.ndarray:
-    """How much each window differs from the one before, over the sensors that work in both."""
+def unsteadiness(features: np.ndarray, working: np.ndarray) -> list[np.ndarray]:
+    """How much each window differs from the one before, and how still it is."""
     power = np.exp(features[..., 6:9]).sum(axis=-1)
     texture = np.stack([np.log(power), features[..., 33], features[..., 34]], axis=-1)
     change = np.minimum(np.abs(np.diff(texture, axis=0)), [1.5, 4, 1]) @ [0.5, 0.125, 0.4]
     both = working[1:] & working[:-1]
-    each = (change - 0.39) * (power / (power + 400))[1:] * both
-    return np.append(0, each.sum(axis=1) / np.maximum(both.sum(axis=1), 1))
+    share, moving = both / np.maximum(both.sum(axis=1, keepdims=True), 1), (power / (power + 400))[1:]
+    return [np.append(0, (each * share).sum(axis=1)) for each in ((change - 0.39) * moving, 1 - moving)]
 
 
 def make_samples(model: Path, windows: Path) -> None:

@@ -1,14 +1,15 @@
 """From 64 Hz samples to a decision every half second."""
 
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import TYPE_CHECKING, ClassVar, cast
 
 import numpy as np
 
-from glocal.arrays import Bools, Floats, Ints, namespace, runs
+from glocal.arrays import Bools, Floats, Ints, constant, namespace, runs
 from glocal.detection.cue import NUMBERS, CueState, Evidence, step, threshold_for
 from glocal.errors import GlocalError, InputError
-from glocal.everyday.unsteadiness import no_texture, textures, unsteadiness
+from glocal.everyday.unsteadiness import STILLNESS_COST, no_texture, textures, unsteadiness
 from glocal.features.stream import FeatureStream
 from glocal.features.windows import HOP_S, Windows
 from glocal.models.correction import Correction
@@ -156,12 +157,17 @@ def evidence(
         score = correction.score(model, windows)
         return Evidence(score, xp.zeros_like(score), xp.zeros_like(score)), texture
     outputs = correction.assess(cast("EverydayScorer", model), windows)
-    everyday = xp.clip(xp.where(xp.isnan(outputs), 0.0, outputs), -1.0, 1.0)
+    everyday = xp.where(xp.isnan(outputs), 0.0, outputs)
+    everyday = xp.minimum(xp.maximum(everyday, constant(-1, outputs)), constant(1, outputs))
     now = textures(windows)
     before = texture if now.shape[0] == 1 else xp.concat([texture, now[:-1, ...]])
-    unscored = correction.unscored(model.info, windows.sensors)
-    unsteady = unsteadiness(
-        now, before, np.array([sensor not in unscored for sensor in windows.sensors], "f4")
-    )
+    unsteady, still = unsteadiness(now, before, _scored(model.info, correction, windows.sensors))
+    likeness = everyday[:, 1] - STILLNESS_COST * still
     stepping = everyday[:, 2] + gate.unsteadiness_gain * unsteady
-    return Evidence(outputs[:, 0], everyday[:, 1], stepping), now[-1:, ...]
+    return Evidence(outputs[:, 0], likeness, stepping), now[-1:, ...]
+
+
+@lru_cache(maxsize=4)
+def _scored(info: ModelInfo, correction: Correction, sensors: Sensors) -> Floats:
+    """1 for each sensor that has a head, and 0 for the others."""
+    return np.isin(sensors, correction.unscored(info, sensors), invert=True).astype(np.float32)

@@ -21,7 +21,7 @@ GATE: Final = GateRule(
     unsteadiness_gain=3.5,
     least_on_foot=0.18,
     on_foot_gain=0.35,
-    start=0.48,
+    start=0.44,
     hold=-0.5,
     reserve=4.0,
 )

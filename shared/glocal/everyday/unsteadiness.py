@@ -21,33 +21,39 @@ USUAL_CHANGE: Final = 0.39
 """Random shaking changes less than this, and nearly every freeze more."""
 
 STILL_MG: Final = 20.0
-"""A signal much quieter than this tells nothing either way: a still wearer may be about to walk."""
+"""A much quieter signal is still. That is neither steady nor unsteady: the wearer may be about to walk."""
+
+STILLNESS_COST: Final = 0.4
+"""What a sensor that is quite still takes from a window's likeness to a freeze, whatever a site labelled."""
+
+# Sums are matrix products here, which cost a live decision a third as much.
+_POWERS, _SKEWS = SPECTRAL.columns("newest_power"), SPECTRAL.columns("skew")
+_SUM = np.ones((_POWERS.stop - _POWERS.start, 1), np.float32)
 
 
 def textures(windows: Windows) -> Floats:
     """(n, sensors, 3): the log power of the last half second, and two skews. 0 for a sensor that fails."""
     features, xp = windows.features, namespace(windows.features)
-    power = xp.log(xp.sum(xp.exp(features[:, :, SPECTRAL.columns("newest_power")]), axis=2))
-    skews = (features[:, :, SPECTRAL.column(name)] for name in SPECTRAL.groups["skew"][1:])
-    texture: Floats = (
-        xp.stack([power, *skews], axis=2) * xp.astype(windows.working, features.dtype)[..., None]
-    )
-    return texture
+    power = xp.log(xp.exp(features[:, :, _POWERS]) @ constant(_SUM, features))
+    texture = xp.concat([power, features[:, :, _SKEWS.start + 1 : _SKEWS.stop]], axis=2)
+    worked: Floats = xp.where(windows.working[:, :, None], texture, 0.0)
+    return worked
 
 
 def no_texture(sensors: int) -> Floats:
     return np.zeros((1, sensors, len(WEIGHTS)), np.float32)
 
 
-def unsteadiness(now: Floats, before: Floats, used: Floats) -> Floats:
-    """(n,) above 0 for bursts and below for steady shaking, from the textures of windows a hop apart.
+def unsteadiness(now: Floats, before: Floats, used: Floats) -> tuple[Floats, Floats]:
+    """Unsteadiness and stillness, each (n,), from the textures of windows a hop apart.
 
-    It is the mean over the sensors that work in both and are 1 in `used`.
+    Unsteadiness is above 0 for bursts, and below for steady shaking. Stillness is from 0 to 1. Each is a mean
+    over the sensors that work in both windows and are 1 in `used`.
     """
-    xp = namespace(now)
-    change = xp.minimum(xp.abs(now - before), constant(GREATEST_CHANGE, now)) * constant(WEIGHTS, now)
-    moving = 1 / (1 + STILL_MG**2 * xp.exp(-now[:, :, 0]))
-    counted = xp.astype((now[:, :, 0] > 0) & (before[:, :, 0] > 0), now.dtype) * constant(used, now)
-    total = xp.sum((xp.sum(change, axis=2) - USUAL_CHANGE) * moving * counted, axis=1)
-    mean: Floats = total / xp.maximum(xp.sum(counted, axis=1), constant(1, now))
-    return mean
+    xp, weights, sensors = namespace(now), constant(WEIGHTS, now), constant(used, now)
+    change = xp.minimum(xp.abs(now - before), constant(GREATEST_CHANGE, now)) @ weights
+    power = now[:, :, 0]
+    counted = xp.astype(power * before[:, :, 0] > 0, now.dtype)
+    moving = counted / (1 + STILL_MG**2 * xp.exp(-power))
+    count = xp.maximum(counted @ sensors, constant(1, now))
+    return ((change - USUAL_CHANGE) * moving) @ sensors / count, (counted - moving) @ sensors / count

@@ -7,10 +7,15 @@ from hypothesis import strategies as st
 
 from glocal.detection.cue import NUMBERS, CueState, Evidence, step, switch
 from glocal.everyday.gate import GATE
+from glocal.everyday.unsteadiness import textures, unsteadiness
+from glocal.features.stream import FeatureStream
+from glocal.methods import DEFAULT
 from glocal.methods.default.fitting import CUE
 from glocal.models.scorer import ModelInfo
+from glocal.signals.samples import RATE_HZ, Samples
 
 INFO = ModelInfo("0" * 12, "spectral-1", ("ankle",), CUE, 2, GATE)
+TIME_S = np.arange(60 * RATE_HZ) / RATE_HZ
 
 # Score, likeness and stepping. The freeze head takes all but walking for a freeze.
 WALKING, STILL, RIDING = Evidence(-1, -1, 1.5), Evidence(1, -1, 0), Evidence(1, 0.9, -2)
@@ -69,3 +74,26 @@ def test_one_pass_gives_the_cue_at_every_threshold(rows, threshold):
     log_odds, everyday = np.array([value for value, _ in usual]), np.array([s.everyday > 0 for _, s in usual])
     expected = [state.cue > 0 for _, state in decide(rows, threshold)]
     assert switch(log_odds, CUE, threshold, everyday).tolist() == expected
+
+
+def shaken(accel_g):
+    """The mean unsteadiness and stillness of one upright sensor that is shaken like this."""
+    accel_g = (accel_g + np.array([0, 0, 1])).astype(np.float32)[:, None]
+    samples = Samples(TIME_S, accel_g, np.zeros(len(TIME_S), np.int8), sensors=("ankle",))
+    texture = textures(FeatureStream(DEFAULT).push(samples))[7:]
+    return [part.mean() for part in unsteadiness(texture[1:], texture[:-1], np.ones(1))]
+
+
+@pytest.mark.parametrize("size_g", [0.03, 0.1, 0.25])
+def test_bursts_are_unsteady_and_noise_and_tremor_are_not_whatever_their_size(size_g):
+    noise_g = size_g * np.random.default_rng(0).normal(size=(len(TIME_S), 3))
+    tremor_g = size_g * np.sin(2 * np.pi * 4.7 * TIME_S)[:, None] * np.ones(3)
+    bursts_g = noise_g * np.where(TIME_S % 1.3 < 0.2, 3, 0.4)[:, None]
+    assert shaken(tremor_g)[0] < shaken(noise_g)[0] < 0 < shaken(bursts_g)[0]
+    assert shaken(tremor_g)[1] < 0.3
+
+
+def test_a_still_sensor_is_neither_steady_nor_unsteady():
+    unsteady, still = shaken(np.random.default_rng(0).normal(0, 0.002, (len(TIME_S), 3)))
+    assert abs(unsteady) < 0.05
+    assert still > 0.9
