@@ -115,14 +115,13 @@ def _damage(db: Database) -> Iterator[Finding]:
 
 
 def _room(db: Database) -> Iterator[Finding]:
-    folder = db.path.parent
+    folder, service = db.path.parent, read_heartbeat(db.path.parent)
     try:
         with db.transaction():  # proves that it can be written
             require_present(db)
     except UnwritableError as error:
-        yield "failed", f"Cannot record: {error}"
+        yield "failed", str(error) if service else f"Cannot record: {error}"
         return
-    service = read_heartbeat(folder)
     if problem := service and (service.problems.get("store") or service.problems.get("training")):
         yield "failed", problem
     if db.path.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO) and folder.stat().st_mode & stat.S_IXOTH:

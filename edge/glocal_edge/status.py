@@ -91,7 +91,9 @@ def describe_status(status: Status) -> str:
     if status.damage:
         rows.append(("Damaged", f"set aside: {describe_damage(status.damage)}. Run `glocal-edge doctor`."))
     if status.unwritable:
-        rows.append(("Problem", f"Cannot record: {status.unwritable}"))
+        rows.append(
+            ("Problem", status.unwritable if status.service else f"Cannot record: {status.unwritable}")
+        )
     sections = [table(rows)]
     if status.recordings:
         header = ("Recording", "name", "began", "from", "stored", "labelled")

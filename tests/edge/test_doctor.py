@@ -1,5 +1,6 @@
-"""`doctor` with no service running."""
+"""`doctor` and `status` with no service running."""
 
+import importlib
 import socket
 import threading
 from dataclasses import replace
@@ -7,6 +8,8 @@ from dataclasses import replace
 import pytest
 
 from glocal.wire.lines import encode
+from glocal.wire.messages import Participation
+from glocal_edge.store.exchange import StoredUplinkState
 from glocal_sim.processes import free_port, wait_until
 from tests.gateways import Gateway, wearer
 
@@ -66,3 +69,37 @@ def test_a_damaged_store_points_to_the_backup(gateway):
     path.write_bytes(path.read_bytes()[:70_000])
     assert "backup" in findings(gateway, status=1)["state"]
     assert "backup" in gateway("status", status=5).stderr
+
+
+def test_status_names_the_site_whose_model_it_has_and_why_it_is_left_out(gateway):
+    hub = StoredUplinkState(gateway.open, device_health=None)
+    hub.note_participation(Participation("Leuven", has_site_model=False, left_out="its labels look reversed"))
+    said = gateway("status").stdout
+    assert "Leuven, which has no model of its own yet, so the hub sends the whole fleet's" in said
+    assert "does not train on this upload: its labels look reversed" in said
+    hub.note_participation(Participation("Leuven", has_site_model=True))
+    assert "whole fleet" not in gateway("status").stdout
+    assert gateway.status()["left_out"] is None
+
+
+def test_the_configured_pins_are_checked(gateway, tmp_path, monkeypatch):
+    gpiozero = pytest.importorskip("gpiozero", reason="install the gpio extra")
+    monkeypatch.setattr(
+        gpiozero.Device, "pin_factory", importlib.import_module("gpiozero.pins.mock").MockFactory()
+    )
+    (config := tmp_path / "pins.toml").write_text("[cue]\nmetronome_pin = 18")
+    assert "GPIO 18" in (found := findings(gateway, "--config", config, status=1)["pins"])
+    assert found.startswith("ok")
+    with gpiozero.InputDevice(18):
+        assert findings(gateway, "--config", config, status=1)["pins"].startswith("failed")
+
+
+def test_a_sensor_that_sends_counts_is_named(gateway):
+    gateway.learn(wearer(3, 3))
+    samples = wearer(3, 1)
+    found = findings_with_sensor(
+        gateway, replace(samples, accel_g=samples.accel_g * [[4.096], [1], [1]]), status=1
+    )
+    assert found["sensor"].startswith("failed")
+    assert "ankle" in found["sensor"]
+    assert "gravity" in found["sensor"]

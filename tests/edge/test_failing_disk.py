@@ -139,7 +139,7 @@ def test_a_model_file_is_used_even_where_it_cannot_be_stored(gateway, tmp_path):
 ON_A_FILLING_DISK = """
 import contextlib, os, shutil, subprocess, sys, threading, time
 from pathlib import Path
-from glocal_sim.processes import glocal_command, wait_until
+from glocal_sim.processes import glocal_command, running, wait_until
 from tests.gateways import Gateway, wearer
 
 source, disk, result, fate = *map(Path, sys.argv[1:4]), sys.argv[4]
@@ -161,19 +161,25 @@ with contextlib.ExitStack() as stack:
     service = stack.enter_context(gateway.serving(files=result.parent))
     service.send(wearer(4, 1))
     service.until(lambda: len(gateway.status()["recordings"]) == 2, "the minute")
-    if fate == "killed":
+    if fate != "running":
         service.process.kill()
         stack.close()
     (gateway.state / "reserve").unlink()
     threading.Thread(target=fill, daemon=True).start()
     wait_until(lambda: not shutil.disk_usage(disk).free, "a full disk")
+    if fate == "restarted":
+        command, log = glocal_command("edge", "run", "--state", gateway.state), result.with_suffix(".log")
+        stack.enter_context(running(command, log, subprocess.PIPE))
+        wait_until(lambda: "Ready" in log.read_text(), "the service")
     run("status")
     run("forget")
     shutil.copytree(gateway.state, result)
 """
 
 
-@pytest.mark.parametrize("fate", ["killed", pytest.param("running", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "fate", ["killed", *(pytest.param(fate, marks=pytest.mark.slow) for fate in ("running", "restarted"))]
+)
 def test_erasing_needs_no_free_space(gateway, tmp_path, fate):
     gateway.learn(wearer(3, 3), name="p0451_visit")
     with gateway.open() as db:

@@ -213,9 +213,11 @@ def test_beside_a_service_of_the_first_release_the_folder_is_read_and_not_migrat
         return subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)
 
     before = content(gateway.state)
-    with service_lock(gateway.state):
+    with service_lock(gateway.state), closing(sqlite3.connect(gateway.state / "gateway.db")) as service:
+        service.execute("SELECT * FROM wearer").fetchall()
         assert "synthetic" in run("status").stdout
-        assert "Restart that service" in run("forget").stderr
+        assert "Restart that service" in run("pin").stderr
+        assert "Stop the service" in run("forget").stderr
     assert content(gateway.state) == before
 
 

@@ -21,10 +21,10 @@ from glocal_edge.summary import describe_model, describe_unscored, summarise_mod
 
 log = logging.getLogger(__name__)
 
-IDLE_TURN_S = 1.0
-BUSY_TURN_S = 0.1
-BUSY_S = 5.0
-"""After a change, the turns stay short for this long, because one change usually brings another."""
+MIN_REST_S = 0.1
+MAX_REST_S = 2.0
+REST_SHARE = 0.05
+"""Between turns it rests for this share of the time since the last change, as one change brings another."""
 
 RETRY_S = 2.0
 RECHECK_S = 3600.0
@@ -95,13 +95,13 @@ class Background:
         idle_since = self._turns
         while self._turns < idle_since + 2 and not is_stopping():
             self.wake()
-            time.sleep(BUSY_TURN_S / 5)
+            time.sleep(MIN_REST_S / 5)
             if self.trainer.busy:
                 idle_since = self._turns
 
     def _work(self) -> None:
         """An idle turn asks SQLite one question and reads no table, to spare the battery."""
-        busy_until_s = 0.0
+        changed_s = time.monotonic()
         while not self._closing:
             self._attempt("store", self._save)
             self._attempt("database", self._look_for_change)
@@ -111,8 +111,10 @@ class Background:
             self._attempt("status", partial(self.each_turn, changed))
             self._turns += 1
             if changed or self.trainer.busy:
-                busy_until_s = time.monotonic() + BUSY_S
-            self._backlog.urgent.wait(BUSY_TURN_S if time.monotonic() < busy_until_s else IDLE_TURN_S)
+                changed_s = time.monotonic()
+            self._backlog.urgent.wait(
+                min(MAX_REST_S, max(MIN_REST_S, REST_SHARE * (time.monotonic() - changed_s)))
+            )
             self._backlog.urgent.clear()
 
     def _attempt(self, part: str, step: Callable[[], None]) -> None:

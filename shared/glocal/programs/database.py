@@ -190,7 +190,7 @@ class Database:
                     self._zero_after(len(image))
                 self.empty_log()
             except UnwritableError:
-                if not may_write(self.path) or _served_elsewhere(self.path.parent):
+                if not may_write(self.path):
                     raise
                 self.close()
                 overwrite(self.path, image)

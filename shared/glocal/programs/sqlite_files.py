@@ -67,7 +67,7 @@ def overwrite(path: Path, image: bytes) -> None:
             fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)  # every open connection holds a part of it
         except OSError:
             raise StateError(
-                f"{path} cannot be erased while another process has it open on this disk. "
+                f"{path} cannot be erased now, while another process has it open. "
                 "Stop the service, and try again."
             ) from None
         file.write(image)
