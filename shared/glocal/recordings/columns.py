@@ -9,22 +9,19 @@ import numpy as np
 
 from glocal.arrays import Floats, Ints
 from glocal.errors import InputError
+from glocal.recordings.headerless import guess_columns
 from glocal.recordings.names import axis_of, sensor_of, unit_named, without_axis, words
 from glocal.recordings.options import ReadOptions, option
 from glocal.recordings.rows import Rows
 from glocal.recordings.source import NotARecordingError
-from glocal.recordings.table import NUMBER, Field, Table
-from glocal.recordings.times import is_date, is_time
-from glocal.recordings.units import unit_of_gravity
+from glocal.recordings.table import Field, Table
+from glocal.recordings.units import SAMPLE_ROWS, unit_shown
 from glocal.recordings.vendors import VENDORS, Vendor
-from glocal.signals.gravity import gravity_levels
 from glocal.signals.samples import FREEZE, NO_FREEZE, UNKNOWN
 from glocal.signals.sensors import place_of
 
 log = logging.getLogger(__name__)
 
-SAMPLE_ROWS = 4096
-"""Where names leave doubt, this many rows are searched for gravity."""
 
 LABEL_NAMES = ("freeze", "fog", "freezing", "freezingeventflag")
 
@@ -32,8 +29,10 @@ _ACCELERATION = re.compile(r"\b(a|acc\w*|acel\w*|beschl\w*|g ?f|force)\b")
 _WITHOUT_GRAVITY = re.compile(r"\b(lin|linear\w*|user|free|body|dynamic)\b")
 _SOMETHING_ELSE = re.compile(
     r"\b(gyr\w*|mag\w*|grav\w*|rot\w*|ang\w*|quat\w*|orient\w*|euler|pos\w*|vel\w*|deg\w*|rad|dps|[uµμ]t|gauss"
-    r"|time|bias|offset|std|sd)\b"
+    r"|time|bias)\b"
 )
+_OTHER_INSTRUMENT = re.compile(r"\b(gyro?|gyroscope|magn?|magnetometer|gravity|orientation|quaternions?)\b")
+"""In the name of a sheet or a file, which may as well be `Post` or `Angela`."""
 
 
 class NoSuchColumnsError(InputError):
@@ -105,7 +104,8 @@ def find_columns(rows: Rows, options: ReadOptions) -> Columns:
         Accelerometer(sum((_indices(table, name) for name in axes), ()), at) for at, *axes in vendor.axes
     ]
     if not table.names and not found:
-        time, found = _without_header(rows, chosen)
+        time, indices = guess_columns(rows, chosen)
+        found = [_at(rows, indices)]
     if chosen:
         found = [each for each in found if each.indices == chosen[-3:]] or [_at(rows, chosen[-3:])]
     found = [replace(each, unit=vendor.unit or each.unit) for each in found or _named(rows, options)]
@@ -124,7 +124,7 @@ def find_columns(rows: Rows, options: ReadOptions) -> Columns:
 def holds_gravity(rows: Rows, accelerometer: Accelerometer) -> str | None:
     """The unit in which the head of these columns shows gravity, if any."""
     try:
-        return _unit_shown(rows.head(accelerometer.fields(), SAMPLE_ROWS))
+        return unit_shown(rows.head(accelerometer.fields(), SAMPLE_ROWS))
     except InputError:
         return None
 
@@ -132,11 +132,6 @@ def holds_gravity(rows: Rows, accelerometer: Accelerometer) -> str | None:
 def serves(sensor: str | None, wanted: str | None) -> bool:
     """Whether a sensor is the one asked for. A place stands for both its sides."""
     return sensor is not None and wanted in (sensor, place_of(sensor))
-
-
-def _unit_shown(axes: Floats) -> str | None:
-    """The rate is not known yet, and any usual one will do."""
-    return unit_of_gravity(gravity_levels(axes.T, rate_hz=100))
 
 
 def _indices(table: Table, *wanted: str | None) -> tuple[int, ...]:
@@ -187,7 +182,9 @@ def _named(rows: Rows, options: ReadOptions) -> list[Accelerometer]:
     for description, indices in _instruments(table).items():
         if (options.columns or "").casefold() in f"{rows.part} {table.names[indices[0]]}".casefold():
             found = _at(rows, indices)
-            ranks[found] = _rank(" ".join([*words(rows.part), description]), found)
+            ranks[found] = (
+                0 if _OTHER_INSTRUMENT.search(" ".join(words(rows.part))) else _rank(description, found)
+            )
     if not (best := max(ranks.values(), default=0)):
         raise (NoSuchColumnsError if options.columns else NotARecordingError)(
             f"{table} has no columns named as raw acceleration in x, y and z"
@@ -256,54 +253,6 @@ def _rank(description: str, found: Accelerometer) -> int:
         return 1
     # In `gx, gy, gz` beside `ax, ay, az`, g is the gyroscope and names no unit.
     return 3 if found.unit or _ACCELERATION.search(description) else 2
-
-
-def _without_header(rows: Rows, chosen: tuple[int, ...]) -> tuple[int | None, list[Accelerometer]]:
-    """The time and the accelerometer: any counter and time, which rise, and then x, y and z."""
-    table = rows.table
-    if len(chosen) == 4:
-        return chosen[0], []
-    if not chosen and table.first_row[0][:1].isalpha() and table.first_row[0].lower() != "nan":
-        raise NotARecordingError(
-            f"{table} has no header, and its rows start with text. "
-            f"If it is a recording, pass {option('columns', 'TIME,X,Y,Z')} by number."
-        )
-    first = 0
-    while first < min(2, table.width - 3, *chosen) and _rises(rows, first):
-        first += 1
-    if not chosen and table.width - first > 3 and _has_rivals(rows, first):
-        raise InputError(
-            f"{table} has no header, and more than one set of its {table.width} columns may be acceleration. "
-            f"Look up which are x, y and z, and pass their numbers from 1 as {option('columns', 'X,Y,Z')}."
-        )
-    return first - 1 if first else None, [_at(rows, (first, first + 1, first + 2))]
-
-
-def _has_rivals(rows: Rows, first: int) -> bool:
-    """Whether other columns than the three from `first` have as good a claim to be the accelerometer."""
-    fields = [Field(at, "", _number_or_nan, limit=1e19) for at in range(first, rows.table.width)]
-    head = rows.head(fields, SAMPLE_ROWS)
-    # Labels, lights and thermometers take few values.
-    varies = [len(np.unique(column)) > min(8, head.shape[1] // 8) for column in head]
-    shown = [_unit_shown(head[at : at + 3]) for at in range(len(head) - 2)]
-    rivals = [at for at in range(1, len(shown)) if shown[at] and all(varies[at : at + 3])]
-    if not shown[0] or (not all(varies[:3]) and any(at < 3 for at in rivals)):
-        return bool(rivals)
-    # An overlapping set holds gravity too wherever the upright axis is shared, so it counts only if the
-    # columns do not come in threes.
-    return any(shown[at] == shown[0] and (at >= 3 or len(head) % 3) for at in rivals)
-
-
-def _number_or_nan(text: str) -> float:
-    return float(text.replace(",", ".").replace("\u2212", "-")) if NUMBER.fullmatch(text.strip()) else np.nan
-
-
-def _rises(rows: Rows, index: int) -> bool:
-    cell = rows.table.first_row[index]
-    if is_time(cell) or (is_date(cell) and not cell.isdecimal()):
-        return True
-    steps = np.diff(rows.head([Field(index, "a number", limit=1e19)], SAMPLE_ROWS)[0])
-    return bool(np.count_nonzero(steps > 0) > 20 * np.count_nonzero(steps < 0))
 
 
 def _listing(table: Table) -> str:

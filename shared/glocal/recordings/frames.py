@@ -18,6 +18,10 @@ def frame_table(frame: Any, source: Source) -> Table:
     series = [(frame.columns[at], frame.iloc[:, at]) for at in range(frame.shape[1])]
     levels = [frame.index.get_level_values(at) for at in range(frame.index.nlevels)]
     indexed = [(level.name or "time", level) for level in levels if level.name or level.dtype.kind in "Mmf"]
+    # Rows that were filtered out leave holes in a plain index, which are gaps.
+    steps = np.diff(levels[0]) if not indexed and levels[0].dtype.kind == "i" else np.zeros(1)
+    if len(steps) and 0 < steps.min() < steps.max() and isinstance(frame.columns[0], str | tuple):
+        indexed = [("sample", levels[0])]
     names = tuple(_name(name, values) for name, values in indexed + series)
     columns = [_column(values) for _, values in indexed + series]
     if len(columns) < 3:

@@ -104,7 +104,7 @@ def _rounded_to(readings: Floats, rises: Floats, ticks_per_s: float | None) -> f
 
 def _long_steps(steps: Floats) -> Ints | None:
     """Where a clock moves on, if it stands nearly still for half of its rows or more."""
-    if np.mean(steps == 0) >= 0.98:
+    if np.mean(steps == 0) >= 0.95:
         return np.flatnonzero(steps > 0) if np.count_nonzero(steps > 0) >= 2 else None
     forward = steps[steps >= 0]
     if forward.min() >= 0.4 * forward.mean():

@@ -18,6 +18,7 @@ from glocal.recordings.table import Blocks, Field, Table, number
 ROW = Field(-1, "a row's number")
 """Not a column: the rows, counted from 0."""
 
+MAX_COLUMNS = 2000
 MAX_GROUPS = 10_000
 
 _KEYS = {
@@ -137,6 +138,8 @@ def find_repeats(axes: tuple[Field, ...], head: Floats) -> Repeats | None:
 
 def split_rows(table: Table) -> list[Rows]:
     """The rows of each sensor that a column names, and of each trial in a table of several subjects."""
+    if table.width > MAX_COLUMNS:
+        raise InputError(f"{table} has over {MAX_COLUMNS} columns. Give each sample a row, and not a column.")
     columns = _key_columns(table)
     if not columns:
         return [Rows(table)]
@@ -185,6 +188,12 @@ def _key_columns(table: Table) -> dict[str, int]:
         doubtful = words(name)[:1] in (("location",), ("position",), ("placement",)) and not sensor_of(cell)
         if key and _is_filled(cell) and not doubtful and (key not in found or sensor_of(cell)):
             found[key] = at
+    # A column of that name may also be what some other sensor measures.
+    if (
+        "sensor" in found
+        and len(np.unique(Rows(table).head([Field(found["sensor"], "", _Names())], 512))) > 16
+    ):
+        del found["sensor"]
     return found if "subject" in found else {key: at for key, at in found.items() if key == "sensor"}
 
 

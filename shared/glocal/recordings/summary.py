@@ -8,6 +8,7 @@ import numpy as np
 from glocal.arrays import Floats
 from glocal.recordings.pace import is_steady, local_rates, tidy
 from glocal.recordings.recording import Recording
+from glocal.recordings.timeline import Clock
 from glocal.recordings.track import UNNAMED
 from glocal.signals.samples import FREEZE, MAX_GAP_S, UNKNOWN, Samples
 
@@ -69,7 +70,7 @@ class Summary:
 
 def summarise(recording: Recording) -> Summary:
     sensors = recording.sensors or (UNNAMED,)
-    clocks = [_ClockLog(track.clock.rate_hz) for track in recording.tracks]
+    clocks = [_ClockLog(track.clock) for track in recording.tracks]
     chunks = recording.chunks()
     if len(clocks) == 1:
         chunks = clocks[0].watching(chunks)
@@ -142,7 +143,7 @@ def _amounts(joined: Samples, new: int, rate_hz: float) -> dict[str, float]:
 class _ClockLog:
     """For each stretch of one file: when it begins, its rate, and the samples that it lacks."""
 
-    rate_hz: float
+    clock: Clock
     samples: int = 0
     stretches: list[Floats] = field(default_factory=list)
 
@@ -161,7 +162,7 @@ class _ClockLog:
 
     def changes_and_loss(self) -> tuple[list[RateChange], int]:
         starts_s, rates_hz, lost = np.concatenate([np.empty((3, 0)), *self.stretches], axis=1)
-        changes, rate_hz = [], self.rate_hz
+        changes, rate_hz = [], self.clock.rate_hz
         following_hz = np.append(rates_hz[1:], rates_hz[-1:])
         for at in np.flatnonzero(np.abs(following_hz - rates_hz) < RATE_CHANGE / 2 * rates_hz).tolist():
             if abs(rates_hz[at] - rate_hz) > RATE_CHANGE * rate_hz:
@@ -169,14 +170,14 @@ class _ClockLog:
                 changes.append(RateChange(round(float(starts_s[at]), 3), tidy(float(f"{rate_hz:.3g}"))))
                 # The stretch in which the rate changes seems to lack samples.
                 lost[max(at - 1, 0) : at + 1] = 0
-        return changes, int(lost.sum())
+        return changes, max(int(lost.sum()), 0)
 
     def _add(self, starts_s: Floats, steps_s: Floats) -> None:
         rates_hz = local_rates(steps_s)
-        skipped = np.where(
-            (steps_s >= 0) & (steps_s <= MAX_GAP_S + 1e-6), np.rint(steps_s * rates_hz[:, None]) - 1, 0
-        )
-        lost = np.where(is_steady(steps_s), skipped.sum(axis=1).clip(0), 0)
+        # Bursts are lost whole, and smaller steps between them are only their jitter.
+        counted = (steps_s >= self.clock.burst_s / 2) & (steps_s <= MAX_GAP_S + 1e-6)
+        skipped = np.where(counted, np.rint(steps_s * rates_hz[:, None]) - 1, 0)
+        lost = np.where(is_steady(steps_s), skipped.sum(axis=1), 0)
         self.stretches.append(np.array([starts_s, rates_hz, lost]))
 
 

@@ -79,8 +79,8 @@ class Field:
         # Names and labels change seldom, so each run of them is read once.
         cells = cells.astype(str) if cells.dtype.kind == "O" else cells
         fresh = np.append(True, cells[1:] != cells[:-1])
-        values: Floats = np.array([self.read(as_text(cell)) for cell in cells[fresh].tolist()])
-        return values.take(np.cumsum(fresh) - 1)
+        values = np.array([self.read(as_text(cell)) for cell in cells[fresh].tolist()])
+        return np.asarray(values[np.cumsum(fresh) - 1])
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -174,6 +174,18 @@ def in_memory(
 ) -> Iterator[tuple[int, Sequence[Column]]]:
     """With its columns bound, the `Loader` of a table that is held whole."""
     yield 0, [columns[at] for at in indices]
+
+
+def at_least(rows: int, blocks: Iterator[Floats]) -> Iterator[Floats]:
+    """The same rows in blocks of this many or more, as far as they last. A wide table's blocks are short."""
+    held: list[Floats] = []
+    for block in blocks:
+        held.append(block)
+        if sum(each.shape[1] for each in held) >= rows:
+            yield np.concatenate(held, axis=1) if len(held) > 1 else block
+            held = []
+    if held:
+        yield np.concatenate(held, axis=1)
 
 
 def as_text(cell: object) -> str:

@@ -16,7 +16,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from glocal.arrays import Bools, Floats
 from glocal.errors import InputError
 from glocal.recordings.rows import ROW, Rows
-from glocal.recordings.table import Field
+from glocal.recordings.table import Field, at_least
 from glocal.recordings.times import DAY_S, WrittenTimes
 from glocal.signals.samples import MAX_GAP_S
 
@@ -117,7 +117,7 @@ def evenly_spaced(clock: Clock, time_s: Floats) -> Floats:
     spaced_s = []
     for stretch_s in _stretches(time_s, clock):
         counted_s = np.arange(len(stretch_s)) / clock.rate_hz
-        lag_s = stretch_s - counted_s
+        lag_s: Floats = stretch_s - counted_s
         if clock.burst_s:
             # Delay only ever adds, so the sample that was least delayed tells the truth.
             lag_s = -_recent_maximum(-lag_s[::-1], _reach(clock))[::-1]
@@ -215,12 +215,10 @@ def _with_neighbours(
 ) -> Iterator[Floats]:
     """Mend the times, which are the blocks' last row, so that each sees `reach` rows on both sides."""
     done: Floats = np.empty(0)
+    blocks = at_least(reach, blocks)
     held = next(blocks, None)
     while held is not None:
         coming = next(blocks, None)
-        if coming is not None and min(coming.shape[1], held.shape[1]) < reach:
-            held = np.append(held, coming, axis=1)
-            continue
         around = np.concatenate([done, held[-1], [] if coming is None else coming[-1, :reach]])
         mended = mend(around)[len(done) : len(done) + held.shape[1]]
         done = held[-1, -reach:].copy()
@@ -259,8 +257,8 @@ def _in_seconds(rows: Rows, clock: Clock, blocks: Iterator[Floats]) -> Iterator[
                 f"{rows}: {readings[np.abs(time_s).argmax()]:g} in column "
                 f"{rows.table.name_of(clock.field.index)} is no time. Correct it, or delete those rows."
             )
-        # Unix seconds have too few digits left for exact steps.
-        yield _with_times(block, time_s.round(6) if clock.zero else time_s)
+        # Unix seconds have too few digits left for exact steps. Adding 0 turns -0 into 0.
+        yield _with_times(block, time_s.round(6) + 0.0 if clock.zero else time_s)
 
 
 def _never_slightly_back(blocks: Iterator[Floats]) -> Iterator[Floats]:

@@ -19,7 +19,8 @@ _HOURS = r"(?P<hours>\d\d?)(?::?(?P<minutes>\d\d))?"
 _WRITTEN = re.compile(
     rf"\s*(?:(?P<date>{_DATE})(?:,? +|[T_])(?P<dated>\d\d?[:.-]\d\d)[:.-]|(?P<undated>(?:\d{{1,4}}:)?\d\d?):)"
     r"(?P<seconds>\d\d(?:[.,:]\d+)?)\s*(?P<half>[AaPp][Mm])?"
-    rf"\s*(?P<zone>(?:Z|UTC|GMT)|(?:UTC|GMT)?(?P<sign>[+-]){_HOURS})?\s*(?:\[[\w/+-]+\]|[A-Z]{{2,4}}T)?\s*"
+    rf"\s*(?P<zone>(?:Z|UTC|GMT)|(?:UTC|GMT)?(?P<sign>[+-]){_HOURS})?\s*"
+    r"(?:[\[(][\w/ +-]+[\])]|[A-Z]{2,4}T|\w+/[\w/]+)?\s*"
 )
 _DATE_FORMS = ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%d %m %y", "%m %d %y", "%d %b %y", "%Y%m%d")
 

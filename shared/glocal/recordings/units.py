@@ -13,6 +13,9 @@ WINDOWS_TO_CONFIRM = 2
 WINDOWS_TO_INFER = 15
 WINDOWS_TO_REFUSE = 300
 
+SAMPLE_ROWS = 4096
+"""Where names leave doubt, this many rows are searched for gravity."""
+
 COUNTS_TOLERANCE = 0.05
 """Whole numbers with no stated unit are mg only if gravity is this near 1,000, and not, say, 819."""
 
@@ -22,6 +25,11 @@ def unit_of_gravity(levels: Levels, share: float = 0.5) -> str | None:
     votes = {unit: np.count_nonzero(levels.show(one_g)) for unit, one_g in PER_G.items()}
     best = max(votes, key=votes.__getitem__)
     return best if votes[best] and votes[best] >= share * len(levels) else None
+
+
+def unit_shown(axes: Floats) -> str | None:
+    """The unit in which (3, n) readings show gravity, before their rate is known. Any usual one will do."""
+    return unit_of_gravity(gravity_levels(axes.T, rate_hz=100))
 
 
 def settle_units(

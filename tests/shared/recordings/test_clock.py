@@ -268,3 +268,24 @@ def test_rate_that_rises_under_a_coarse_clock_is_refused(tmp_path, stamp):
 def test_time_within_a_stride_gives_way_to_a_counter(tmp_path):
     path = stamped(tmp_path / "a.csv", lambda t: f"{t % 1.1:.2f},{round(t * 100)}", "time (s),sample,x,y,z")
     np.testing.assert_allclose(times_of(path, rate_hz=100), np.arange(2000) / 100)
+
+
+def test_times_without_seconds_are_set_aside_only_by_the_user(tmp_path):
+    path = stamped(tmp_path / "a.csv", lambda t: "1/2/2024 10:00", "Sample rate: 100 Hz\nTimestamp,x,y,z")
+    with pytest.raises(InputError, match="not a number or a time with seconds"):
+        times_of(path)
+    assert times_of(path, rate_hz=100)[-1] == 19.99
+
+
+def test_time_that_counts_samples_takes_exactly_the_given_rate(tmp_path):
+    path = stamped(tmp_path / "a.csv", lambda t: round(t * 104), rate_hz=104)
+    np.testing.assert_allclose(times_of(path, rate_hz=104), np.arange(2080) / 104)
+
+
+@pytest.mark.parametrize("rate_hz", [None, 100])
+def test_epochs_are_not_taken_for_samples_at_the_rate_in_the_notes(tmp_path, rate_hz):
+    path = stamped(
+        tmp_path / "a.csv", lambda t: dated(round(100 * t)), "Measurement Frequency,100 Hz\ntime,x,y,z"
+    )
+    with pytest.raises(InputError, match=" 1 Hz"):
+        times_of(path, rate_hz=rate_hz)

@@ -170,7 +170,7 @@ def test_workbook_with_a_title_dates_and_a_sheet_of_notes(tmp_path):
     ("names", "expected"),
     [
         (["Left ankle", "Lumbar"], [("a", ("left_ankle", "trunk"))]),
-        (["Off ankle", "On ankle"], [("a_Off ankle", ("ankle",)), ("a_On ankle", ("ankle",))]),
+        (["Pre ankle", "Post ankle"], [("a_Post ankle", ("ankle",)), ("a_Pre ankle", ("ankle",))]),
     ],
 )
 def test_sheets_are_the_sensors_of_one_recording_or_else_trials(tmp_path, names, expected):

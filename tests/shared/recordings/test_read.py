@@ -101,3 +101,8 @@ def test_reading_text_imports_no_optional_library(tmp_path):
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     optional = {"pandas", "pyarrow", "h5py", "scipy", "edfio", "actfast", "python_calamine", "matio"}
     assert not optional & set(loaded.split())
+
+
+def test_rows_that_were_filtered_out_are_a_gap():
+    kept = (TIME_S < 3) | (TIME_S > 6)
+    np.testing.assert_allclose(read(AXES[kept], sensor="trunk", rate=100).to_pandas()["time_s"], TIME_S[kept])

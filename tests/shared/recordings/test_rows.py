@@ -128,3 +128,15 @@ def test_channels_with_a_time_column_each(tmp_path, names):
     (tmp_path / "a.csv").write_text(",".join(header) + "\n" + side_by_side(emg, *axes))
     (recording,) = find_recordings([tmp_path / "a.csv"], ReadOptions("trunk"))
     assert (recording.rate_hz, sum(map(len, recording.chunks()))) == (148, 888)
+
+
+def test_column_that_is_only_called_sensor_cuts_nothing(tmp_path):
+    assert len(read(saved(tmp_path, frame(sensor=np.arange(2000) % 97)))[1]) == 2000
+
+
+def test_wide_table_is_checked_for_gravity_over_whole_windows(tmp_path):
+    table = frame(seconds=6)
+    table.iloc[:, 1:] = np.sin(6 * table[["time"]].to_numpy() + [1, 2, 3]).round(4)
+    others = pd.DataFrame(np.full((600, 300), 0.123456789))
+    with pytest.raises(InputError, match="no gravity"):
+        read(saved(tmp_path, pd.concat([table, others], axis=1)), unit="g")
