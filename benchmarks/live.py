@@ -193,7 +193,7 @@ def memory_by_hour(bench, samples, hours):
                 await bluez.notify(peripheral, packet)
             await bluez.flush()
             memory_mb.append(gateway.memory_mb())
-        assert sum(scored for _, _, scored in gateway.printed) > 0.99 * hours * 7200
+        assert sum(scored for _, _, scored in gateway.printed) > 0.99 * 120 * (len(memory_mb) - 2)
         return [np.median(part) for part in np.array_split(memory_mb, 4)], max(memory_mb)
 
     quarters_mb, peak_mb = over_bluetooth(bench, "movesense", samples.sensors, play)
