@@ -18,7 +18,7 @@ from glocal.wire.messages import Health, Participation, SensorHealth, decode_req
 from glocal.wire.signing import ensure_signing_key, verify
 from glocal.wire.vectors import pack_contribution
 from glocal_edge.uplink.conversation import HEARTBEAT_S, Conversation
-from glocal_hub import releases, withdrawal
+from glocal_hub import adoption, holds, releases, withdrawal
 from glocal_hub.cli import main
 from glocal_hub.history import Candidate
 from glocal_hub.intake import Addressed, Intake
@@ -147,7 +147,7 @@ class OfflineHub:
     def work(self):
         """Train and erase, as far as that is due. Returns the released version."""
         if standing(self.db).needs_training:
-            releases.adopt(self.db, self.key, retrain(self.db))
+            adoption.adopt(self.db, self.key, retrain(self.db))
         withdrawal.finish(self.db)
         return standing(self.db).version
 
@@ -155,7 +155,7 @@ class OfflineHub:
         return releases.broadcast(self.db, self.key)
 
     def hold(self):
-        releases.hold(self.db, self.key)
+        holds.hold(self.db, self.key)
 
     def run(self, *arguments):
         """A `glocal-hub` command on this folder."""

@@ -16,7 +16,7 @@ from glocal.programs.database import Database
 from glocal.wire import topics
 from glocal.wire.broker import Broker
 from glocal.wire.link import Link
-from glocal_hub import recovery, releases, withdrawal
+from glocal_hub import adoption, recovery, releases, withdrawal
 from glocal_hub.announcement import describe
 from glocal_hub.enrolment.records import HUB_NAME
 from glocal_hub.inbox import Inbox
@@ -91,7 +91,7 @@ class Service:
     def _train(self) -> None:
         if outcome := self._trainer.collect():
             self._schedule.finished(time.monotonic())
-            releases.adopt(self._db, self._key, outcome)
+            adoption.adopt(self._db, self._key, outcome)
             _log_outcome(outcome)
         now = standing(self._db)
         if now.needs_training and not self._trainer.is_busy:
@@ -145,7 +145,7 @@ class Service:
             self._checked_s = time.monotonic()
 
 
-def _log_outcome(outcome: releases.Outcome) -> None:
+def _log_outcome(outcome: adoption.Outcome) -> None:
     for site, model in outcome.models.items():
         whose, count = "" if site == FLEET else f" for {site}", len(model.contributors)
         log.info(

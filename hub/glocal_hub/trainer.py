@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Final, Self
 
 from glocal.errors import GlocalError
-from glocal_hub.releases import Outcome
+from glocal_hub.adoption import Outcome
 from glocal_hub.store import FLEET, open_store
 
 QUIET_S: Final = 1.0

@@ -20,8 +20,8 @@ from glocal.signals.samples import FREEZE
 from glocal.wire.messages import digest
 from glocal.wire.vectors import unpack_contribution
 from glocal_hub import sites
+from glocal_hub.adoption import Outcome
 from glocal_hub.history import Candidate
-from glocal_hub.releases import Outcome
 from glocal_hub.store import FLEET, standing
 
 MIN_AUC: Final = 0.55

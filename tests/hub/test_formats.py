@@ -20,7 +20,7 @@ from glocal.models.runtime import read_onnx
 from glocal.wire.messages import Hello, OlderFormatError, Upload, Withdraw, decode_request, digest, encode
 from glocal.wire.signing import sign, verify, without_model
 from glocal.wire.vectors import unpack_contribution
-from glocal_hub import history, releases
+from glocal_hub import history, holds
 from glocal_hub.cli import main
 from glocal_hub.store import FORMAT, open_store
 from glocal_sim.synthetic import synthetic_wearer
@@ -173,7 +173,7 @@ def test_a_held_hub_of_format_1_keeps_its_model_and_advises_retraining(tmp_path)
         assert (stored.is_delivered(), stored.hub_model()) == (True, signed.model)
         assert verify(stored.last_notice, hub.public_key)[0].held
 
-        releases.release(hub.db, hub.key)
+        holds.release(hub.db, hub.key)
         [released] = [model for model in hub.status().models if model.stage == "released"]
         assert (released.format, history.contributors(hub.db, released.version)) == (2, ["P1", "P3"])
         assert hub.status().advice == []

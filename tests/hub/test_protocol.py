@@ -10,7 +10,7 @@ from glocal.methods import PAPER
 from glocal.wire.messages import Health, Hello, Release, Resync, Upload, Withdraw, digest
 from glocal.wire.signing import sign, verify
 from glocal_edge.uplink.conversation import HEARTBEAT_S
-from glocal_hub import history, releases, withdrawal
+from glocal_hub import adoption, history, releases, withdrawal
 from glocal_hub.intake import Addressed
 from glocal_hub.store import FLEET, standing
 from glocal_hub.training import retrain
@@ -225,7 +225,7 @@ def test_a_model_that_was_training_during_a_withdrawal_is_thrown_away(hub):
     hub.ask("leaves", Upload(1, packed(2)))
     outcome = retrain(hub.db)
     hub.ask("leaves", Withdraw())
-    releases.adopt(hub.db, hub.key, outcome)
+    adoption.adopt(hub.db, hub.key, outcome)
     assert hub.status().models == []
     assert hub.work() not in (None, outcome.models[FLEET].version)
 

@@ -7,7 +7,7 @@ import pytest
 
 from glocal.wire.messages import Upload, digest
 from glocal.wire.signing import verify
-from glocal_hub import history, recovery, releases, sites, withdrawal
+from glocal_hub import adoption, history, holds, recovery, sites, withdrawal
 from glocal_hub.intake import Addressed
 from glocal_hub.store import FLEET, standing
 from tests.protocol import Gateway, MemoryState, back_up, join, made_up, packed, restore, talk
@@ -25,7 +25,7 @@ def flip(hub, table, column, where="1", bit=None):
 
 def train(hub, **models):
     made = {FLEET if site == "fleet" else site: made_up(version, ["P1"]) for site, version in models.items()}
-    releases.adopt(hub.db, hub.key, releases.Outcome(standing(hub.db).revision or 1, 0, made))
+    adoption.adopt(hub.db, hub.key, adoption.Outcome(standing(hub.db).revision or 1, 0, made))
     return standing(hub.db).released
 
 
@@ -135,7 +135,7 @@ def test_an_upload_that_reaches_a_restored_hub_first_does_not_cost_the_wearer_th
 def test_a_version_that_comes_again_with_other_bytes_is_signed_again(hub):
     model = made_up("1", ["P1"])
     for onnx in (model.onnx, made_up("2", []).onnx):
-        releases.adopt(hub.db, hub.key, releases.Outcome(1, 0, {FLEET: replace(model, onnx=onnx)}))
+        adoption.adopt(hub.db, hub.key, adoption.Outcome(1, 0, {FLEET: replace(model, onnx=onnx)}))
         assert verify(hub.release(), hub.public_key)[1].model == onnx
 
 
@@ -144,7 +144,7 @@ def test_a_restored_hub_learns_that_a_hold_has_ended_and_an_old_release_brings_n
     hub.hold()
     train(hub, fleet="2")
     backup, on_hold = back_up(hub), hub.release()
-    releases.release(hub.db, hub.key)
+    holds.release(hub.db, hub.key)
     ended = hub.release()
     restore(hub, backup)
     for seen in (ended, on_hold):

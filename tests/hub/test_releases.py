@@ -9,9 +9,9 @@ from glocal.methods.fleet import train_fleet
 from glocal.wire.messages import Health, Hello, Upload, encode
 from glocal.wire.signing import SIGNING_KEY, ensure_signing_key, verify
 from glocal.wire.vectors import pack_contribution
-from glocal_hub import history, intake, lineups, releases
+from glocal_hub import adoption, history, holds, intake, lineups
+from glocal_hub.adoption import Outcome
 from glocal_hub.intake import Addressed
-from glocal_hub.releases import Outcome
 from glocal_hub.store import FLEET, use_method
 from glocal_hub.trainer import Schedule
 from glocal_hub.training import check, retrain
@@ -21,19 +21,19 @@ from tests.protocol import contribution, holds_part_of, made_up, offline_hub, pa
 def adopt(hub, number, suspects=None):
     """A made-up model, for what does not depend on its content."""
     model = made_up(f"{number:012x}", ["P1"])
-    releases.adopt(hub.db, hub.key, Outcome(1, 0.0, {FLEET: model}, suspects=suspects or {}))
+    adoption.adopt(hub.db, hub.key, Outcome(1, 0.0, {FLEET: model}, suspects=suspects or {}))
     return model.version
 
 
 def test_a_rollback_is_a_new_release_and_holds(hub):
     first, second = adopt(hub, 1), adopt(hub, 2)
     before = verify(hub.release(), hub.public_key)[0]
-    releases.roll_back(hub.db, hub.key, None)
+    holds.roll_back(hub.db, hub.key, None)
     after = verify(hub.release(), hub.public_key)[0]
     assert (before.version, after.version, after.number) == (second, first, before.number + 1)
     third = adopt(hub, 3)
     assert (hub.status().model, hub.status().staged) == (first, third)
-    releases.release(hub.db, hub.key)
+    holds.release(hub.db, hub.key)
     assert (hub.status().model, hub.status().staged) == (third, None)
 
 
@@ -71,7 +71,7 @@ def test_a_change_of_method_trains_on_the_new_features_only(tmp_path):
         hub.ask("new", Upload(1, packed(2, PAPER)))
         assert history.contributors(hub.db, hub.work()) == ["new"]
         with pytest.raises(InputError, match="Choose a later model"):
-            releases.roll_back(hub.db, hub.key, old)
+            holds.roll_back(hub.db, hub.key, old)
         use_method(hub.db, DEFAULT)
         assert hub.work() == old
 

@@ -11,7 +11,7 @@ from glocal.signals.samples import FREEZE
 from glocal.wire.messages import MAX_KEPT, MAX_SITES, Hello, Participation, Upload
 from glocal.wire.vectors import pack_contribution
 from glocal_edge.uplink.releases import RECALL_WAIT_S
-from glocal_hub import history, releases, sites, training, withdrawal
+from glocal_hub import adoption, history, holds, releases, sites, training, withdrawal
 from glocal_hub.store import FLEET, standing
 from tests.fleets import Fleet
 from tests.protocol import Gateway, MemoryState, contribution, health, made_up, offline_hub, packed, talk
@@ -37,8 +37,8 @@ def train(hub, number, problems=None, **contributors):
         for site, letter in zip(usual, "abc", strict=True)
         if site not in (problems or {})
     }
-    releases.adopt(
-        hub.db, hub.key, releases.Outcome(standing(hub.db).revision or 1, 0, models, problems or {})
+    adoption.adopt(
+        hub.db, hub.key, adoption.Outcome(standing(hub.db).revision or 1, 0, models, problems or {})
     )
 
 
@@ -173,9 +173,9 @@ def test_a_gateway_cannot_choose_its_own_site(hub, fleet):
 def test_the_most_sites_still_keep_their_previous_models_within_a_releases_limit(hub):
     for number in range(22):
         models = {f"site {site}": made_up(f"{number:02}{site:02}1", ["P"]) for site in range(MAX_SITES)}
-        releases.adopt(hub.db, hub.key, releases.Outcome(1, 0, models))
+        adoption.adopt(hub.db, hub.key, adoption.Outcome(1, 0, models))
     assert MAX_KEPT - MAX_SITES < len(releases.current(hub.db, hub.key)[0].kept) <= MAX_KEPT
-    releases.roll_back(hub.db, hub.key, None)
+    holds.roll_back(hub.db, hub.key, None)
     assert {version[:2] for version in standing(hub.db).released.values()} == {"20"}
 
 

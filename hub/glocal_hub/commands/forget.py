@@ -9,7 +9,7 @@ from glocal.errors import InputError
 from glocal.programs.database import Database, is_served
 from glocal.wire.signing import read_signing_key
 from glocal.wire.topics import check_name
-from glocal_hub import releases, withdrawal
+from glocal_hub import adoption, withdrawal
 from glocal_hub.announcement import await_publication
 from glocal_hub.options import state_option
 from glocal_hub.status import fleet_status
@@ -40,7 +40,7 @@ def command(name: str, state: Path, yes: bool) -> None:
         while standing(db).is_recalling:  # no hub is running to do the rest
             from glocal_hub.training import retrain
 
-            releases.adopt(db, key, retrain(db))
+            adoption.adopt(db, key, retrain(db))
         withdrawal.finish(db)
         click.echo(
             f"Erased the contribution of {name} and every model that it shaped. {await_publication(db)}"

@@ -7,7 +7,7 @@ import click
 
 from glocal.errors import LinkError
 from glocal.wire.signing import read_signing_key
-from glocal_hub import releases
+from glocal_hub import holds
 from glocal_hub.announcement import await_publication, describe
 from glocal_hub.options import state_option
 from glocal_hub.store import open_store, standing
@@ -25,7 +25,7 @@ def command(state: Path) -> None:
       glocal-hub hold --state hub
     """
     with open_store(state) as db:
-        releases.hold(db, read_signing_key(state))
+        holds.hold(db, read_signing_key(state))
         click.echo(
             f"Holding {describe(standing(db).released)}. New models are staged until 'glocal-hub release'."
         )

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from glocal.wire.signing import read_signing_key
-from glocal_hub import releases
+from glocal_hub import holds
 from glocal_hub.announcement import await_publication
 from glocal_hub.options import state_option
 from glocal_hub.store import open_store
@@ -21,5 +21,5 @@ def command(state: Path) -> None:
       glocal-hub release --state hub
     """
     with open_store(state) as db:
-        releases.release(db, read_signing_key(state))
+        holds.release(db, read_signing_key(state))
         click.echo(f"There is no hold now. {await_publication(db)}")

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from glocal.wire.signing import read_signing_key
-from glocal_hub import releases, sites
+from glocal_hub import holds, sites
 from glocal_hub.announcement import await_publication
 from glocal_hub.options import state_option
 from glocal_hub.store import open_store
@@ -27,5 +27,5 @@ def command(model: str | None, state: Path, site: str | None) -> None:
       glocal-hub rollback 3fa9 --state hub
     """
     with open_store(state) as db:
-        releases.roll_back(db, read_signing_key(state), model, None if site is None else sites.find(db, site))
+        holds.roll_back(db, read_signing_key(state), model, None if site is None else sites.find(db, site))
         click.echo(f"{await_publication(db)} It is held until 'glocal-hub release'.")
