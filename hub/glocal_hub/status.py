@@ -204,7 +204,8 @@ def model_statuses(db: Database) -> list[ModelStatus]:
 
 
 def iso(unix_s: float) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(unix_s))
+    in_range_s = min(max(unix_s, 0), 2**33)  # a flipped bit can give a time that has no date
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(in_range_s))
 
 
 def _gateways(

@@ -80,6 +80,12 @@ def test_a_damaged_upload_is_left_out_until_the_gateway_has_sent_it_again(hub):
     assert hub.status().gateways[0].upload == digest(packed(1))
 
 
+def test_a_damaged_time_does_not_stop_status(hub):
+    join(hub, "P1")
+    hub.db.rows("UPDATE gateways SET contact_utc = 1e300")
+    assert "P1" in hub.run("status").stdout
+
+
 def test_a_gateway_whose_model_is_damaged_asks_for_it_again(hub):
     version = train(hub, fleet="1")[FLEET]
     gateway = Gateway(hub, "P1", MemoryState())
