@@ -88,6 +88,12 @@ def plain_signals(rng):
         holes = (rng.random(len(time_s)) < 1 / (5 * RATE_HZ)) * rng.normal(0, 5, len(time_s))
         bumps = np.outer(np.convolve(holes, ringing)[: len(time_s)], [0.3, 0.2, 1])
         yield "vehicles", size_g * (noise(1, 10) * [0.5, 0.5, 1] + bumps)
+        yield "vehicles", size_g * noise(0.02, rng.choice([1, 3, 8])) * [0.5, 0.5, 1] + 0.05 * bumps
+        joints = np.convolve(np.arange(len(time_s)) % 70 == 0, ringing * np.exp(-time_s[:RATE_HZ] / 0.1))
+        yield (
+            "a knock each second",
+            size_g * (0.4 * noise(0.5, 10) + np.outer(joints, [0, 0, 6])[: len(time_s)]),
+        )
 
 
 def plain_windows(places, seed=0):

@@ -26,7 +26,7 @@ ACTIVITY_ODDS: Final[dict[str, float]] = GAIT_ODDS | {
     "rest": 6,
     "fidgeting": 3,
     "tremor": 2,
-    "vehicle": 6,
+    "vehicle": 7.5,
     "cycling": 2,
 }
 POSTURE_ODDS: Final[dict[str, float]] = {"standing": 5, "sitting": 4, "lying": 1}
@@ -110,7 +110,7 @@ def _movement(rng: np.random.Generator, n: int, place: str, bout: Bout, trials: 
         case "tremor":
             return resting.tremor(rng, n)
         case "vehicle":
-            return resting.ride(rng, n) if rng.random() < 0.5 else resting.vibration(rng, n)
+            return resting.ride(rng, n) if rng.random() < 0.35 else resting.vibration(rng, n)
         case "cycling":
             pedalling = smooth_step(3 * drift(rng, n, rng.uniform(3, 8)) + rng.uniform(1, 4))
             road = resting.ride(rng, n).scaled(np.full(n, rng.uniform(0.3, 2)))

@@ -88,11 +88,14 @@ def change_posture(rng: np.random.Generator, n: int, place: str, rise_m: float) 
 
 def vibration(rng: np.random.Generator, n: int) -> Motion:
     """Any other shaking from outside, in any band and direction, with or without knocks."""
-    size_g, low_hz = rng.uniform(0.1, 0.45) ** 2, log_uniform(rng, 0.4, 10)
+    size_g, high_hz = rng.uniform(0.1, 0.45) ** 2, log_uniform(rng, 1, 30)
     shares = np.append(rng.uniform(0.25, 1.2) * rng.uniform(0.7, 1.3, 2), 1)
-    accel_g = shares * band_noise(rng, n, low_hz, min(30, low_hz * log_uniform(rng, 1.5, 30)))
-    if rng.random() < 0.5:
-        ring_hz = log_uniform(rng, 1.5, 14)
-        knocks = rng.uniform(2, 8) * at_random(rng, n, log_uniform(rng, 2, 15)) * rng.choice([-1, 1], n)
-        accel_g += jolts(rng, knocks, ring_hz, rng.uniform(0.5, 2) / ring_hz)
-    return shaken(size_g * accel_g)
+    accel_g = size_g * shares * band_noise(rng, n, high_hz / log_uniform(rng, 1.5, 80), high_hz)
+    if rng.random() < 0.6:
+        knocks = at_random(rng, n, log_uniform(rng, 1.5, 12))
+        if rng.random() < 0.25:  # the joints of a railway or a road
+            knocks = np.diff(np.floor(cycles(rng, n, log_uniform(rng, 0.3, 1.5), 0.03)), prepend=0)
+        ring_hz, size_g = log_uniform(rng, 2, 14), rng.choice([-1, 1]) * log_uniform(rng, 0.06, 0.6)
+        ringing_g = jolts(rng, size_g * knocks, ring_hz, rng.uniform(0.5, 2) / ring_hz)
+        accel_g += ringing_g * np.append(np.full(2, rng.uniform(0, 0.8)), 1)  # mostly from below
+    return shaken(accel_g)

@@ -50,6 +50,9 @@ CUEING_SCORE: Final = -0.1
 QUIET_SAY: Final = 0.17
 """The weight of everyday life that the freeze head scores below `CUEING_SCORE`, and so needs no veto."""
 
+SHAKING_SAY: Final = 1.8
+"""In the fit of stepping. Taking a ride for steps opens the gate for as long as the ride lasts."""
+
 OWN_EVERYDAY_SAY: Final = 0.5
 """The weight of the fleet's own everyday vectors, against 1 for the shipped windows."""
 
@@ -81,7 +84,9 @@ def _rows(freeze_head: Head, pool: "Pool") -> _Rows:
     shipped = shipped_windows(*freeze_head.places)
     stepping, say = np.array(list(ACTIVITIES.values()))[shipped.activity].T
     need = _need(freeze_head, shipped.features)
-    say, stepping_say = say * need, np.sqrt(need)  # steps matter even where the freeze head is quiet
+    say = say * need
+    # Steps matter even where the freeze head is quiet.
+    stepping_say = np.sqrt(need) * np.where(stepping < 0, SHAKING_SAY, 1)
     weights = (0.5 * say / say.mean(), 0.7 * stepping_say / stepping_say.mean())
     parts = [_table(shipped.features, (-1, stepping), weights)]
 

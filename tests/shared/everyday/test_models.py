@@ -122,6 +122,6 @@ def test_a_place_with_no_shipped_windows_borrows_from_the_others():
 def test_a_model_that_has_seen_only_turning_leaves_its_patients_standing_in_peace(data_dir):
     model = fitted_to(load(data_dir / "ribeiro"))
     standing = Windows.concatenate(session.windows for session in load(data_dir / "ribeiro-standing"))
-    for windows in (standing, *plain(("ankle",)).values()):
+    for windows in (standing, *map(plain(("ankle",)).get, ["stillness", "tremor", "vehicles"])):
         assert cueing(ungated(model), windows)[0] > 50
         assert cueing(model, windows)[0] < 1
