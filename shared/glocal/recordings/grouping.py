@@ -10,9 +10,6 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import TypeAlias
 
-import numpy as np
-
-from glocal.arrays import Floats
 from glocal.errors import InputError
 from glocal.recordings.columns import (
     Accelerometer,
@@ -24,7 +21,7 @@ from glocal.recordings.columns import (
 )
 from glocal.recordings.names import sensor_named
 from glocal.recordings.options import ReadOptions, option
-from glocal.recordings.rows import Repeats, Rows, find_repeats, split_rows
+from glocal.recordings.rows import Repeats, Rows, find_repeats, keeps_up, split_rows
 from glocal.recordings.source import NotARecordingError
 from glocal.recordings.table import Field, Table
 from glocal.recordings.time_columns import channel_rate, channel_time
@@ -138,11 +135,11 @@ def _worn_at(found: list[_Found], sensor: str | None) -> list[_Found]:
 
 def _by_clock(rows: Rows, columns: Columns) -> list[_Found]:
     """Accelerometers part company if they have times or rates of their own, or are slower than the rows."""
-    heads = _moving_head(rows, axis_fields(columns.accelerometers))
+    slower = _slower_than_rows(rows, columns.accelerometers)
     found = []
     sharing = defaultdict(list)
-    for each, head in zip(columns.accelerometers, heads, strict=True):
-        if repeats := find_repeats(each.fields(), head):
+    for each, repeats in zip(columns.accelerometers, slower, strict=True):
+        if repeats:
             found.append((replace(rows, repeats=repeats), replace(columns, accelerometers=(each,))))
         else:
             first = each.indices[0]
@@ -154,13 +151,15 @@ def _by_clock(rows: Rows, columns: Columns) -> list[_Found]:
     return found
 
 
-def _moving_head(rows: Rows, fields: list[Field]) -> Floats:
-    """As (sensors, 3, rows): enough to show whether readings repeat, which is few if nearly all are new."""
-    for length in (256, 1 << 14):
-        heads = rows.head(fields, length).reshape(len(fields) // 3, 3, -1)
-        if ((np.abs(np.diff(heads)) > 0).any(axis=1).sum(axis=1) > 0.9 * length).all():
+def _slower_than_rows(rows: Rows, accelerometers: tuple[Accelerometer, ...]) -> list[Repeats | None]:
+    """A short look clears nearly every sensor. One that is still or dead at first needs a longer one."""
+    doubted = list(accelerometers)
+    for length in (512, 2048, 16_384):
+        heads = rows.head(axis_fields(doubted), length).reshape(len(doubted), 3, -1)
+        left = {each: head for each, head in zip(doubted, heads, strict=True) if not keeps_up(head)}
+        if not (doubted := list(left)) or heads.shape[2] < length:
             break
-    return heads
+    return [find_repeats(each.fields(), left[each]) if each in left else None for each in accelerometers]
 
 
 def axis_fields(accelerometers: Iterable[Accelerometer]) -> list[Field]:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from glocal.arrays import Bools, Floats
+from glocal.arrays import Bools, Floats, runs
 from glocal.errors import InputError
 from glocal.recordings.names import sensor_of, words
 from glocal.recordings.table import Blocks, Field, Table, number
@@ -112,6 +112,12 @@ class Rows:
             keep &= ~np.isnan(block[required]).any(axis=0)
             if keep.any():
                 yield block[:-width, keep]
+
+
+def keeps_up(head: Floats) -> bool:
+    """Whether (3, n) readings are ever new in 32 rows running, as those of a slower sensor never are."""
+    starts, stops = runs(np.asarray((np.abs(np.diff(head)) > 0).any(axis=0))).T
+    return bool((stops - starts >= 32).any())
 
 
 def find_repeats(axes: tuple[Field, ...], head: Floats) -> Repeats | None:

@@ -88,9 +88,12 @@ def summarise(recording: Recording) -> Summary:
         joined = Samples.concatenate([last, chunk])
         for name, amount in _amounts(joined, len(chunk), recording.rate_hz).items():
             totals[name] += amount
-        missing += np.isnan(chunk.accel_g).any(axis=2).sum(axis=0)
-        unchanging += (joined.accel_g[1:] == joined.accel_g[:-1]).all(axis=2).sum(axis=0)
-        peak_g = np.fmax(peak_g, np.fmax.reduce(np.linalg.norm(chunk.accel_g, axis=2)))
+        # With time as the last axis, these are several times faster.
+        axes_g = np.ascontiguousarray(joined.accel_g.T)
+        lengths_g = np.sqrt(np.square(axes_g[..., -len(chunk) :]).sum(axis=0))
+        missing += np.isnan(lengths_g).sum(axis=1)
+        unchanging += (axes_g[..., 1:] == axes_g[..., :-1]).all(axis=0).sum(axis=1)
+        peak_g = np.fmax(peak_g, np.fmax.reduce(lengths_g, axis=1))
         last = chunk[-1:]
 
     columns = _columns(recording)

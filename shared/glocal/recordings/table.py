@@ -54,8 +54,8 @@ class Field:
     may_be_empty: bool = True
 
     def allows(self, values: Floats) -> Bools:
-        fits = np.isin(values, self.codes) if self.codes else np.abs(values) <= self.limit
-        return fits | np.isnan(values) if self.may_be_empty else fits
+        fits = np.equal.outer(self.codes, values).any(axis=0) if self.codes else np.abs(values) <= self.limit
+        return np.asarray(fits | np.isnan(values) if self.may_be_empty else fits)
 
     def read(self, cell: str) -> float:
         """Infinity, which no field allows, stands for a cell that cannot be read."""
@@ -70,7 +70,7 @@ class Field:
             since = cells - np.datetime64(0, "s") if cells.dtype.kind == "M" else cells
             return np.asarray(since / np.timedelta64(1, "s"))
         if cells.dtype.kind in "biuf" and self.parse is number:
-            return cells.astype(np.float64)
+            return cells.astype(np.float64, copy=False)
         if isinstance(self.parse, WrittenTimes):
             try:
                 return self.parse.many(cells.astype(np.bytes_))

@@ -103,7 +103,13 @@ class TextTable(Table):
         return None if blank else columns
 
     def _load(self, fields: Sequence[Field], text: str) -> Floats | None:
-        kinds = {field.index: self._kind(field) for field in fields}
+        # NumPy reads integers much faster than floats.
+        whole = "." not in text and not text.encode().translate(
+            None, f"0123456789- \n{self.separator}".encode()
+        )
+        kinds = {
+            field.index: "i8" if whole and field.parse is number else self._kind(field) for field in fields
+        }
         # Every column has a type, so that a row of another width is rejected.
         dtype = np.dtype([(str(at), kinds.get(at, "U1")) for at in range(self.width)])
         lines = text.split("\n")[:-1]
