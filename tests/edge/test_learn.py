@@ -365,3 +365,11 @@ def test_detect_names_an_unscored_sensor_once(tmp_path, model_path, caplog):
     path = saved(tmp_path / "visit.csv", wearer(3, 1, ("left_ankle", "right_ankle", "left_wrist")))
     assert not np.isnan(columns(edge("detect", path, "--model", model_path))[1][7:]).any()
     assert caplog.text.count("Unscored: left_wrist (") == 1
+
+
+def test_a_table_of_two_subjects_is_refused_even_if_their_signals_are_alike(gateway, tmp_path):
+    header, *rows = saved(tmp_path / "study.csv", wearer(3, 1, ("trunk",))).read_text().splitlines()
+    lines = [f"subject,{header}", *(f"{subject},{row}" for subject in ("A7", "B9") for row in rows)]
+    (tmp_path / "study.csv").write_text("\n".join(lines))
+    assert "2 subjects (A7, B9)" in gateway("learn", tmp_path / "study.csv", status=3).stderr
+    assert gateway.json("learn", tmp_path / "study.csv", "--patient", "B9")["labelled_s"] == pytest.approx(60)

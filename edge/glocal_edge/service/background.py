@@ -72,7 +72,7 @@ class Background:
 
     def __exit__(self, *_: object) -> None:
         self._closing = True
-        self.wake()
+        self._backlog.urgent.set()
         self._thread.join()
         self.trainer.close()
         self._ended = True
@@ -82,9 +82,6 @@ class Background:
     def note_change(self) -> None:
         """Have the store looked at now, and `each_turn` told."""
         self._noted = True
-        self.wake()
-
-    def wake(self) -> None:
         self._backlog.urgent.set()
 
     def finish(self, is_stopping: Callable[[], bool]) -> None:
@@ -94,7 +91,7 @@ class Background:
         # The turn under way may have begun too early, so it takes the next to show that nothing is left.
         idle_since = self._turns
         while self._turns < idle_since + 2 and not is_stopping():
-            self.wake()
+            self._backlog.urgent.set()
             time.sleep(MIN_REST_S / 5)
             if self.trainer.busy:
                 idle_since = self._turns

@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal, Self, TypeAlias
+from typing import Literal, Self, TypeAlias
 
 import msgspec
 
@@ -86,7 +86,14 @@ def _load(kind: Kind, data: bytes) -> Scorer:
 
 def read_model(db: Database, role: Role) -> StoredModel | None:
     """None also if it is damaged."""
-    return _checked_model(db, role)
+    # As bytes, since damaged text may not be UTF-8.
+    columns = ", ".join(f"CAST({name} AS BLOB)" for name in ("kind", "info", "correction", "data"))
+    with suppress(DamagedError):
+        for *values, checksum in db.rows(f"SELECT {columns}, checksum FROM models WHERE role = ?", role):
+            if checksum == _checksum(role, values):
+                kind, info, correction, data = values
+                return StoredModel(kind.decode(), msgspec.json.decode(info, type=ModelInfo), correction, data)
+    return None
 
 
 def write_model(db: Database, role: Role, model: StoredModel | None) -> None:
@@ -246,27 +253,16 @@ def _best(db: Database, models: Mapping[Role, StoredModel]) -> StoredModel | Non
 
 def _read_models(db: Database) -> tuple[dict[Role, StoredModel], set[str]]:
     """The sound ones, and the roles of the damaged."""
-    models: dict[Any, StoredModel] = {}
+    models: dict[Role, StoredModel] = {}
     damaged = set()
     with db.transaction(write=False):
         for (role,) in db.rows("SELECT CAST(role AS BLOB) FROM models"):
             name = role.decode(errors="replace")
-            if model := _checked_model(db, name):
+            if model := read_model(db, name):
                 models[name] = model
             else:
                 damaged.add(name)
     return models, damaged
-
-
-def _checked_model(db: Database, role: str) -> StoredModel | None:
-    # As bytes, since damaged text may not be UTF-8.
-    columns = ", ".join(f"CAST({name} AS BLOB)" for name in ("kind", "info", "correction", "data"))
-    with suppress(DamagedError):
-        for *values, checksum in db.rows(f"SELECT {columns}, checksum FROM models WHERE role = ?", role):
-            if checksum == _checksum(role, values):
-                kind, info, correction, data = values
-                return StoredModel(kind.decode(), msgspec.json.decode(info, type=ModelInfo), correction, data)
-    return None
 
 
 def _write_only(db: Database, models: Mapping[Role, StoredModel]) -> None:
