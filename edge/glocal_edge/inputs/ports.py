@@ -5,6 +5,7 @@ import os
 import socket
 import termios
 import time
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -157,10 +158,10 @@ class SerialDevice(Port):
         if not self._device.is_open:
             self._open()
         elif self._device.fileno() in readable:
-            try:
-                return self._device.read(READ_BYTES)
-            except OSError:
-                self._device.close()
+            with suppress(OSError):
+                if data := os.read(self._device.fileno(), READ_BYTES):
+                    return data
+            self._device.close()  # readable and empty: the cable is out
         return b""
 
     def _open(self) -> None:

@@ -57,4 +57,6 @@ def live_page(address: Address, loop: Loop) -> Iterator[None]:
         return
     with closing(server):
         log.info("The live page is at %s/%s/", server.origin, address.secret)
+        if address.host in ("0.0.0.0", "::"):
+            log.info("On another device, put this one's name or IP address in place of %s.", address.host)
         yield

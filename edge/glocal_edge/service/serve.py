@@ -49,6 +49,7 @@ def serve(config: Config) -> None:
     with ExitStack() as stack:
         stack.enter_context(service_lock(folder))
         db = stack.enter_context(open_store(folder, create=True))
+        db.rows("PRAGMA cache_size = -256")  # in KB: what the service writes, it seldom reads again
         clear_heartbeat(folder)
         stack.callback(clear_heartbeat, folder)
         setup, probe = prepare(db, config, file), read_exchange(db).probe

@@ -12,10 +12,10 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import compress, groupby
+from string import ascii_lowercase
 from typing import ClassVar, Final, Self
 from zlib import crc32
 
-import msgspec
 import numpy as np
 
 from glocal.arrays import Floats, Ints
@@ -31,14 +31,16 @@ COUNTER_WRAP_US: Final = 2**32
 """Where a microcontroller's 32-bit counter returns to 0. A wider counter may run on, to 16 digits."""
 
 _EMPTY = -9_999_999
-_AXES = rb"(?:,-?\d{1,6},-?\d{1,6},-?\d{1,6}|,,,)"
-_NAME = rb",[a-z_]{1,12}"
+_AXES = rb"(?>,-?+\d{1,6}+,-?+\d{1,6}+,-?+\d{1,6}+|,,,)"
+_NAME = rb",[a-z_]{1,12}+"
 # Not anchored to the start of a line, so that a sound line survives noise before it.
 _LINE = re.compile(
-    rb"(G(?:2,\d{1,16}(?:%b%b){1,8},[012]?|1,\d{1,16}%b{3},[01]?))\*([0-9A-Fa-f]{1,8})\r?\n"
+    rb"(G(?:2,\d{1,16}+(?:%b%b){1,8},[012]?|1,\d{1,16}+%b{3},[01]?))\*([0-9A-Fa-f]{1,8})\r?\n"
     % (_NAME, _AXES, _AXES)
 )
 _ANY_VERSION = re.compile(rb"(G(\d{1,3}),.*)\*([0-9A-Fa-f]{1,8})")
+_NUMBERS = bytes.maketrans(b",", b" ")
+_LETTERS = b"G_" + ascii_lowercase.encode()
 _ALL_BUT_NAMES = b"G0123456789-"
 
 
@@ -79,16 +81,17 @@ def encode_lines(readings: Readings) -> list[bytes]:
         return []
     accel_mg = np.rint(readings.accel_g * 1000)
     sendable = (np.abs(accel_mg) <= MAX_MG).all(axis=2, keepdims=True)
-    # Numbers that no reading can have stand in for the names until the rows are text.
-    stand_ins = _EMPTY + 1 + np.arange(len(readings.sensors))
-    named = np.insert(np.where(sendable, accel_mg, _EMPTY).astype(np.int64), 0, stand_ins, axis=2)
-    label = np.where(readings.label == UNKNOWN, _EMPTY, readings.label.astype(np.int64))
-    fields = np.column_stack([readings.counter_us, named.reshape(len(readings), -1), label])
-    # A JSON array of rows is already commas and integers, and is written faster than any format string.
-    rows = msgspec.json.encode(fields.tolist())[2:-2].replace(b"%d" % _EMPTY, b"")
-    for stand_in, sensor in zip(stand_ins, readings.sensors, strict=True):
-        rows = rows.replace(b"%d" % stand_in, sensor.encode())
-    bodies = (b"G2," + rows.replace(b"],[", b"\nG2,")).split(b"\n")
+    columns = [
+        readings.counter_us,
+        np.where(sendable, accel_mg, _EMPTY).astype(np.int64).reshape(len(readings), -1),
+    ]
+    form = b"G2,%d," + b"".join(sensor.encode() + b",%d,%d,%d," for sensor in readings.sensors)
+    if (known := readings.label != UNKNOWN).any():
+        columns.append(np.where(known, readings.label.astype(np.int64), _EMPTY))
+        form += b"%d"
+    fields = np.column_stack(columns)
+    text = b"\n".join([form] * len(readings)) % tuple(fields.ravel().tolist())
+    bodies = (text.replace(b"%d" % _EMPTY, b"") if fields.min() == _EMPTY else text).split(b"\n")
     return [b"%b*%08X\n" % (body, crc32(body)) for body in bodies]
 
 
@@ -112,12 +115,10 @@ def _sensors_named(line: bytes) -> Sensors:
 def _decode_alike(text: bytes, named: Sensors) -> Readings:
     """Lines that all name these sensors, or none if they are in format 1. A comma follows each."""
     sensors = named or V1_SENSORS
-    text = text.replace(b"G2," if named else b"G1,", b"")
-    for sensor in named:
-        text = text.replace(b",%b," % sensor.encode(), b",")
     # Twice, because neighbouring empty fields share a comma.
     text = text.replace(b",,", b",%d," % _EMPTY).replace(b",,", b",%d," % _EMPTY)
-    fields = np.fromstring(text[:-1], np.int64, sep=",").reshape(-1, 3 * len(sensors) + 2)
+    fields = np.fromstring(text.translate(_NUMBERS, _LETTERS), np.int64, sep=" ")
+    fields = fields.reshape(-1, 3 * len(sensors) + 3)[:, 1:]
     accel_mg = fields[:, 1:-1].reshape(-1, len(sensors), 3)
     accel_g, missing = (accel_mg / 1000).astype(np.float32), accel_mg == _EMPTY
     accel_g[missing] = np.nan
