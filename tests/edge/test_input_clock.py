@@ -82,6 +82,12 @@ def test_the_share_of_lost_samples_is_measured(share):
     assert resampler.lost_share == pytest.approx(share, abs=0.004 + share / 10)
 
 
+def test_a_lost_packet_of_a_second_counts_and_an_outage_does_not():
+    time_s, resampler = np.arange(0, 30, 1 / 52), LiveResampler()
+    pushed(resampler, time_s[((time_s < 10) | (time_s > 11)) & ((time_s < 15) | (time_s > 25))])
+    assert resampler.lost_share == pytest.approx(1 / 20, abs=0.01)
+
+
 def test_a_coarse_counter_drops_and_a_gap_do_not_change_the_rate():
     time_s = np.floor(np.arange(300) / 64 * 1000) / 1000
     time_s = np.delete(time_s, [5, 20, 21, 50, 90, *range(120, 200)])

@@ -1,5 +1,6 @@
 """Real bleak in a real `glocal-edge run`, against the devices and the BlueZ of `glocal-sim replay`."""
 
+import asyncio
 import tempfile
 import tomllib
 from contextlib import contextmanager
@@ -12,8 +13,9 @@ import pytest
 from glocal.errors import InputError
 from glocal_edge.inputs import InputSettings, open_input
 from glocal_sim.processes import wait_until
-from glocal_sim.wearable.bluez import bus_address
+from glocal_sim.wearable.bluez import Peripheral, bus_address, private_bus, simulated_bluez
 from glocal_sim.wearable.firmware import OUTAGE_S
+from glocal_sim.wearable.gatt import PolarH10
 from tests.gateways import edge
 from tests.live_runs import WORN, Rig, assert_match, columns, decisions_until, needs_dbus, walk
 
@@ -93,6 +95,24 @@ def test_a_gateway_that_was_killed_gets_its_sensor_back(rig, bus):
                 service.until(lambda: "Connected to left_ankle" in service.log.read_text(), "the sensor")
                 service.process.kill()
             service.log.unlink()
+
+
+def test_a_polar_that_would_measure_on_is_switched_off_when_the_gateway_stops(rig, bus):
+    polar = Peripheral(1, PolarH10(80))
+
+    def run_and_stop():
+        with rig.serving(INPUTS[0]) as service:
+            service.until(lambda: "Connected to left_ankle" in service.log.read_text(), "the sensor")
+            assert polar.is_streaming
+        return service.process.returncode
+
+    async def serve(address):
+        async with simulated_bluez(address, [polar]):
+            return await asyncio.to_thread(run_and_stop)
+
+    with private_bus(bus) as address:
+        assert asyncio.run(serve(address)) == 0
+    assert (polar.device.measuring, polar.connected) == (False, False)
 
 
 def test_scan_prints_a_configuration_for_what_is_near(rig, bus):

@@ -83,7 +83,7 @@ class Phone(Source):
     def close(self) -> None:
         self._server.close()
         with self._lock:
-            self._allowance = -np.inf
+            self._allowance = -np.inf  # so that a push under way does not write to the closed pipe
             os.close(self._news)
             os.close(self._announce)
 

@@ -17,6 +17,8 @@ LONG_GAP_S = 0.9
 """After a gap this long, such as a restart, it may be another sensor that is sending."""
 
 LOSS_MEMORY_S = 120.0
+OUTAGE_S = 2.5
+"""A shorter gap counts as lost samples. In a longer one, the sensor was away."""
 
 TOLERANCE = 0.08
 """A sensor's oscillator may be a few percent off its stated rate."""
@@ -70,7 +72,9 @@ class LiveResampler:
         return Samples.concatenate(parts)
 
     def _advance(self, samples: Samples) -> Samples:
-        if not self._holding and samples.time_s[0] - self._times_s[-1] > LONG_GAP_S:
+        if not self._holding and (gap_s := float(samples.time_s[0] - self._times_s[-1])) > LONG_GAP_S:
+            if gap_s < OUTAGE_S:
+                self._count(gap_s, received=1)
             self._holding, self._times_s = True, np.empty(0)
             self._recent_hz.clear()
         self._times_s = np.concatenate([self._times_s, samples.time_s])
@@ -96,12 +100,13 @@ class LiveResampler:
             return
         self._holding, self._times_s = False, self._times_s[-1:]
         self._recent_hz.append(measure_rate_hz(steps_s))
-        rate_hz = _median(self._recent_hz)
-        self._follow(rate_hz)
-        span_s = float(steps_s.sum())
-        kept = math.exp(-span_s / LOSS_MEMORY_S)
-        self._lost = kept * self._lost + span_s * rate_hz - len(steps_s)
-        self._expected = kept * self._expected + span_s * rate_hz
+        self._follow(_median(self._recent_hz))
+        self._count(float(steps_s.sum()), received=len(steps_s))
+
+    def _count(self, span_s: float, received: int) -> None:
+        kept, expected = math.exp(-span_s / LOSS_MEMORY_S), span_s * (self.rate_hz or 0)
+        self._lost = kept * self._lost + expected - received
+        self._expected = kept * self._expected + expected
         self.lost_share = round(max(self._lost / self._expected, 0.0), 3)
 
     def _follow(self, rate_hz: float) -> None:

@@ -9,6 +9,7 @@ Format 1 starts with G1, names no sensors, and always has fields for the ankle, 
 """
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import compress, groupby
@@ -99,12 +100,21 @@ def decode(data: bytes) -> Readings:
     """The sound lines among the data. All others are skipped."""
     bodies = [body for body, checksum in _LINE.findall(data) if crc32(body) == int(checksum, 16)]
     parts = []
-    for layout, run in groupby(bodies, lambda body: body.translate(None, _ALL_BUT_NAMES)):
+    for layout, run in _runs_alike(bodies):
         try:
             parts.append(_decode_alike(b",".join([*run, b""]), _sensors_named(layout)))
         except InputError:
             continue
     return parts[0] if len(parts) == 1 else Readings.concatenate([Readings.empty(), *parts])
+
+
+def _runs_alike(bodies: list[bytes]) -> Iterator[tuple[bytes, list[bytes]]]:
+    """Consecutive lines with the same names and commas, which is nearly always all of them."""
+    start = 0
+    for layout, alike in groupby(b"\n".join([*bodies, b""]).translate(None, _ALL_BUT_NAMES).splitlines()):
+        stop = start + len(list(alike))
+        yield layout, bodies[start:stop]
+        start = stop
 
 
 @lru_cache(maxsize=16)

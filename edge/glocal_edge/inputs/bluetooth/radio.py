@@ -193,6 +193,8 @@ class BluetoothSensor(Source):
                 log.info("Connected to %s, a %s sensor.", self.title, kind.KIND)
                 on_start()
                 await self._watch(protocol, gone)
+                if not protocol.received and not gone.is_set():
+                    raise RefusedError("it connects, and sends no acceleration. Update its firmware")
             finally:
                 if client.is_connected:
                     with suppress(*BLUETOOTH_ERRORS):
