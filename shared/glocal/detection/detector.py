@@ -40,7 +40,7 @@ class Decisions(SensorTable):
     working: Bools
     label: Ints
 
-    window_score: Floats = field(default_factory=lambda: np.empty(0))
+    window_score: Floats
     """The window's own score, with the wearer's correction and before the cue's filter. NaN if unknown.
 
     It is at most 0 in everyday life, so that no episode is found there.

@@ -81,6 +81,11 @@ def with_everyday(model: Model, pool: "Pool") -> Model:
 
 
 def _rows(freeze_head: Head, pool: "Pool") -> _Rows:
+    """Likeness weighs freezes and shipped windows at a half each, and leaves out the rest of the trials.
+
+    Stepping weighs the shipped windows at 0.7 and the trials at 0.3, which show how patients walk. Freezes
+    have a small say in it, or whatever resembled one would hold the gate open by itself.
+    """
     shipped = shipped_windows(*freeze_head.places)
     stepping, say = np.array(list(ACTIVITIES.values()))[shipped.activity].T
     need = _need(freeze_head, shipped.features)
