@@ -213,7 +213,7 @@ def _calendar_jump_s(clock: Clock, before_s: float, step_s: float) -> float:
 def _with_neighbours(
     blocks: Iterator[Floats], reach: int, mend: Callable[[Floats], Floats]
 ) -> Iterator[Floats]:
-    """Mend the times, which are the blocks' last row, so that each sees `reach` rows on both sides."""
+    """Mend the times, which are the blocks' last row, so that each sees `reach` rows after it, and more before."""
     done: Floats = np.empty(0)
     blocks = at_least(reach, blocks)
     held = next(blocks, None)
@@ -221,7 +221,7 @@ def _with_neighbours(
         coming = next(blocks, None)
         around = np.concatenate([done, held[-1], [] if coming is None else coming[-1, :reach]])
         mended = mend(around)[len(done) : len(done) + held.shape[1]]
-        done = held[-1, -reach:].copy()
+        done = held[-1, -2 * reach :].copy()
         yield _with_times(held, mended)
         held = coming
 
