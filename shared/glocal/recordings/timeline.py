@@ -213,7 +213,7 @@ def _calendar_jump_s(clock: Clock, before_s: float, step_s: float) -> float:
 def _with_neighbours(
     blocks: Iterator[Floats], reach: int, mend: Callable[[Floats], Floats]
 ) -> Iterator[Floats]:
-    """Mend the times, which are the blocks' last row, so that each sees `reach` rows after it, and more before."""
+    """Mend the times, which are the blocks' last row, so that each sees `reach` rows or more each way."""
     done: Floats = np.empty(0)
     blocks = at_least(reach, blocks)
     held = next(blocks, None)
