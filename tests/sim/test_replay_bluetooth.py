@@ -4,6 +4,7 @@ import asyncio
 import tempfile
 import tomllib
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +12,11 @@ import psutil
 import pytest
 
 from glocal.errors import InputError
+from glocal.wire.lines import encode
 from glocal_edge.inputs import InputSettings, open_input
-from glocal_sim.processes import wait_until
+from glocal_hub.status import fleet_status
+from glocal_hub.store import open_store
+from glocal_sim.processes import glocal_command, running, wait_until
 from glocal_sim.wearable.bluez import Peripheral, bus_address, private_bus, simulated_bluez
 from glocal_sim.wearable.firmware import OUTAGE_S
 from glocal_sim.wearable.gatt import PolarH10
@@ -86,6 +90,25 @@ def test_lost_packets_and_a_low_battery_show_in_status_and_doctor(rig, bus):
     for text in (status, checks[0]["detail"]):
         assert "battery 9%" in text
         assert "% of samples lost" in text
+
+
+@pytest.mark.slow
+def test_a_wrong_scale_a_low_battery_and_lost_packets_reach_the_hubs_attention_list(rig, bus, mosquitto_url):
+    samples, state, log = walk(60, ("left_ankle",), 60), rig.folder / "hub", rig.folder / "hub.log"
+    counts = walk(60, ("trunk",))
+    hub = glocal_command("hub", "run", "--state", state, "--broker", mosquitto_url, "--page", "off")
+    link = ("--broker", mosquitto_url, "--hub-key", state / "hub.pub")
+
+    def needs():
+        with open_store(state) as db:
+            return {each.kind for each in fleet_status(db).attention}
+
+    with running(hub, log), devices(rig, bus, samples, "--as", "dot", "--drop", 0.15, "--battery", 9):
+        wait_until((state / "hub.pub").exists, "the hub")
+        with rig.serving(INPUTS[0], "-", options=link) as service:
+            service.process.stdin.write(encode(replace(counts, accel_g=counts.accel_g * 4.096)[:640]))
+            service.process.stdin.flush()
+            service.until(lambda: needs() >= {"wrong_scale", "low_battery", "lost_packets"}, "all three")
 
 
 def test_a_gateway_that_was_killed_gets_its_sensor_back(rig, bus):
