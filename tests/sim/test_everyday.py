@@ -47,7 +47,9 @@ def test_a_day_is_a_signal_that_the_detector_accepts(place):
     samples, activity = record_day(rng, list(plan_day(rng, 400)), place)
     assert len(activity) == len(samples) >= 399 * RATE_HZ
     assert len(set(activity)) >= 5
-    assert FeatureStream(DEFAULT).push(samples).working[7:].mean() > 0.98
+    # A running foot can hold a 2 g sensor at the end of its range, which rightly counts as a fault.
+    running = np.convolve(activity[31::32] == list(ACTIVITIES).index("running"), np.ones(9))[:-8] > 0
+    assert FeatureStream(DEFAULT).push(samples).working[7:][~running[7:]].all()
 
 
 def test_walking_shakes_the_ankle_more_than_the_trunk_and_rest_neither():
