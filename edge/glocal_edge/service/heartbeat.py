@@ -47,13 +47,7 @@ class Heartbeat(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def write_heartbeat(folder: Path, heartbeat: Heartbeat) -> None:
-    with (
-        suppress(OSError),
-        os.fdopen(os.open(folder / HEARTBEAT, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file,
-    ):
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        file.write(msgspec.json.encode(heartbeat).ljust(_BYTES))
-        file.truncate()
+    _write(folder, msgspec.json.encode(heartbeat), fcntl.LOCK_NB)
 
 
 def read_heartbeat(folder: Path) -> Heartbeat | None:
@@ -69,5 +63,15 @@ def read_heartbeat(folder: Path) -> Heartbeat | None:
 
 
 def clear_heartbeat(folder: Path) -> None:
-    with suppress(OSError):
-        (folder / HEARTBEAT).unlink()
+    """The file stays, since a full disk might not give its page back."""
+    _write(folder, b"", 0)
+
+
+def _write(folder: Path, content: bytes, lock_flags: int) -> None:
+    with (
+        suppress(OSError),
+        os.fdopen(os.open(folder / HEARTBEAT, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file,
+    ):
+        fcntl.flock(file, fcntl.LOCK_EX | lock_flags)
+        file.write(content.ljust(_BYTES))
+        file.truncate()

@@ -115,7 +115,8 @@ class HubSession:
         else:
             if self.uplink.is_training and not is_stopping():
                 log.info(
-                    "The hub has the upload, and has yet to train on it. The next run fetches that model."
+                    "The hub has the upload, and has yet to train on it. "
+                    "If it releases a new model, the next run fetches that."
                 )
 
     def _say(self, level: int, news: str) -> None:
