@@ -19,7 +19,7 @@ import time
 import tty
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
-from itertools import count
+from itertools import count, groupby
 from pathlib import Path
 from zlib import crc32
 
@@ -183,15 +183,16 @@ def bluetooth(bench, samples, kind):
 
 
 def memory_by_hour(bench, samples, hours):
-    """Three Movesense sensors, as fast as the gateway takes them."""
+    """Three Movesense sensors, a second at a time, as fast as the gateway takes them."""
 
     async def play(bluez, peripherals, gateway):
         memory_mb = []
         for minute in range(round(60 * hours)):
             part = replace(samples[: 60 * RATE_HZ], time_s=np.arange(60 * RATE_HZ) / RATE_HZ + 60 * minute)
-            for _, peripheral, packet in packets(part, peripherals):
-                await bluez.notify(peripheral, packet)
-            await bluez.flush()
+            for _, second in groupby(packets(part, peripherals), lambda event: int(event[0])):
+                for _, peripheral, packet in second:
+                    await bluez.notify(peripheral, packet)
+                await bluez.flush()
             memory_mb.append(gateway.memory_mb())
         assert sum(scored for _, _, scored in gateway.printed) > 0.99 * 120 * (len(memory_mb) - 2)
         return [np.median(part) for part in np.array_split(memory_mb, 4)], max(memory_mb)

@@ -33,7 +33,7 @@ def push(number, names=("totalacceleration",), per_g=G, device="mine", session="
 class Listener:
     def __init__(self):
         self.source = phone.Phone("ankle", f"http://:0/{SECRET}")
-        self.port = int(self.source.name.split(":")[2].partition("/")[0])
+        self.port = int(self.source.name.split(":")[2])
 
     def post(self, message, path=SECRET):
         with closing(HTTPConnection("127.0.0.1", self.port, timeout=20)) as connection:
@@ -194,4 +194,4 @@ def test_a_wrong_address_is_explained_without_its_secret(source, cause):
 
 
 def test_it_listens_on_loopback_and_its_name_holds_no_secret(listener):
-    assert listener.source.name == f"http://127.0.0.1:{listener.port}/..."
+    assert listener.source.name == f"http://127.0.0.1:{listener.port}"

@@ -79,9 +79,10 @@ def test_a_clock_that_is_days_off_and_drifts_stays_in_step_and_unbroken(pace):
         {"lost_s": (20, 30)},
         {"lost_s": (0, 30), "origin_s": 500},
         {"delay_s": lambda true_s: 30 - true_s if 20 < true_s < 30 else 0},
+        {"lost_s": (0, 1.3), "origin_s": -1.25},
         {"step_s": 3600},
     ],
-    ids=["lost", "starts late", "stalls and catches up", "clock leaps"],
+    ids=["lost", "starts late", "stalls and catches up", "counts from 0 a little later", "clock leaps"],
 )
 def test_a_source_in_trouble_holds_up_the_other_only_briefly_and_rejoins(fault):
     first_s, second_s, waited_s = joined(Sender(), Sender(**fault))
@@ -95,6 +96,14 @@ def test_a_source_that_stays_seconds_behind_rejoins_without_holding_up_the_other
     first_s, second_s, waited_s = joined(Sender(), Sender(delay_s=lambda true_s: 3 * (true_s > 20)))
     assert waited_s.max() < WAIT_S + 0.125 + 2 * TICK_S
     assert np.isfinite(second_s[first_s > 30]).all()
+
+
+def test_a_source_that_is_moved_back_has_a_gap_and_no_splice():
+    _, second_s, _ = joined(
+        Sender(), Sender(delay_s=lambda true_s: max(min(1.5, 21.5 - true_s), 0), origin_s=9)
+    )
+    assert np.nanmax(np.diff(second_s)) < 2.1 / RATE_HZ
+    assert np.isnan(second_s).any()
 
 
 def test_a_source_that_sends_once_a_second_is_waited_for():

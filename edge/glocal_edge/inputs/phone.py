@@ -53,7 +53,7 @@ class Phone(Source):
         self._server = SecretServer(address, self._answer)
         self._news, self._announce = os.pipe()
         os.set_blocking(self._announce, False)
-        self.name = f"{self._server.origin}/..."
+        self.name = self._server.origin
         self.problem = (
             f"No phone has pushed acceleration to {self.name} yet. In Sensor Logger, switch on HTTP Push "
             "with this address and its secret, and start recording."
