@@ -98,6 +98,8 @@ def table(rows: Iterable[Iterable[object]]) -> str:
 
 def progress(items: Iterable[T], what: str, total: int | None = None, unit: str = "it") -> Iterable[T]:
     """The items, with a bar on stderr if that is a terminal and the work outlasts half a second."""
+    if not sys.stderr.isatty():
+        return items
     from tqdm import tqdm  # 40 ms to import, which a gateway's start need not pay
 
-    return tqdm(items, desc=what, total=total, unit=unit, disable=None, delay=0.5, leave=False)
+    return tqdm(items, desc=what, total=total, unit=unit, delay=0.5, leave=False)
