@@ -23,6 +23,9 @@ MAX_SEARCHED = 48
 RESTARTS, MOVES = 6, 8
 C = 1500.0
 
+FULL_CLASS = 10
+"""A class with fewer vectors than this has less say in which group its gateway joins."""
+
 AGREEING_AUC = 0.95
 """Gateways whose one model reaches this, held out, are not searched."""
 
@@ -115,7 +118,9 @@ def _assign(
         examples = Pool.of([vectors]).examples(head.places)[0]
         if len(examples):
             shortfall = np.maximum(1 - examples.y * (models @ _design(head, examples.x).T), 0)
-            groups[int(np.argmin(shortfall**2 @ balanced(examples.y, examples.weight)))].append(name)
+            alike = (examples.y == examples.y[:, None]).sum(axis=1)
+            weight = balanced(examples.y, examples.weight) * np.minimum(alike / FULL_CLASS, 1)
+            groups[int(np.argmin(shortfall**2 @ weight))].append(name)
     return tuple(sorted(tuple(group) for group in groups)) if all(groups) else ()
 
 

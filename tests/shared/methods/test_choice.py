@@ -54,6 +54,17 @@ def test_thin_labels_do_not_score_a_sensor_that_the_shared_model_lacks():
     assert "label about" in correction.choices["ankle"]
 
 
+def test_a_few_seconds_of_freezing_do_not_overrule_the_shared_model():
+    windows = windows_of(10)
+    calm = windows[windows.label != FREEZE][:400]
+    label = np.where(np.argsort(np.argsort(fleet_model().score(calm))) < 6, FREEZE, calm.label).astype(
+        np.int8
+    )
+    correction = DEFAULT.personalise(fleet_model(), replace(calm, label=label))
+    assert correction.own is None
+    assert "label about" in correction.choices["ankle"]
+
+
 @pytest.mark.parametrize("working", [(1, 1, 1), (1, 0, 0), (0, 1, 0), (1, 0, 1), (0, 0, 0)])
 def test_a_mix_weighs_each_model_by_the_working_sensors_that_use_it(working):
     shared, own = fleet_model(), DEFAULT.local_model(vectors_of(10))

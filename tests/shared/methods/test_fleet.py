@@ -39,6 +39,15 @@ def test_a_site_that_gains_nothing_from_another_has_its_model_alone():
     assert fit.groups == ()
 
 
+def test_unnamed_sites_that_disagree_are_found_and_one_site_is_not_split():
+    others = {f"X{seed}": reversed_labels(vectors_of(seed)) for seed in range(5, 9)}
+    assert train_fleet(pool_of(HONEST) | others, DEFAULT, trusted=others).groups == (
+        tuple(HONEST),
+        tuple(others),
+    )
+    assert train_fleet(pool_of({f"W{seed}": seed for seed in range(9)}), DEFAULT).groups == ()
+
+
 def test_a_site_of_one_wearer_borrows_from_a_site_that_freezes_alike():
     fit = train_fleet(
         pool_of(HONEST | {"new": 7}), DEFAULT, dict.fromkeys(HONEST, "Leuven") | {"new": "Oslo"}

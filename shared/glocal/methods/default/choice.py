@@ -18,7 +18,7 @@ from glocal.models.scorer import Scorer
 from glocal.signals.samples import EVERYDAY
 from glocal.signals.sensors import place_of
 
-MIN_WINDOWS = 100
+MIN_WINDOWS, MIN_WINDOWS_A_CLASS = 100, 20
 BLOCKS = 4
 BLEND = 0.5
 
@@ -98,8 +98,11 @@ def _validated(y: Floats, given: Floats, own: Floats, lacking: str | None) -> tu
     """The own model's share at one place, and why."""
     labelled = ~np.isnan(y + given)
     given_auc = auc(y[labelled] > 0, given[labelled])
-    if given_auc < FAILING_AUC:  # even a thinly taught model is better than this
+    telling = min((y[labelled] > 0).sum(), (y[labelled] < 0).sum()) >= MIN_WINDOWS_A_CLASS
+    if telling and given_auc < FAILING_AUC:  # then even a thinly taught model is the better one
         return 1.0, f"{_NAMES[1.0]}: {_GIVEN} has an AUC of only {given_auc:.2f} on the wearer's labels"
+    if lacking and (wrong := np.mean(y[labelled] * given[labelled] < 0)) > 0.5:
+        return 1.0, f"{_NAMES[1.0]}: {_GIVEN} is wrong about {wrong:.0%} of the wearer's labelled time"
     if lacking:
         return 0.0, f"{_GIVEN}: for the wearer's own, {lacking}"
     rows = labelled & ~np.isnan(own)

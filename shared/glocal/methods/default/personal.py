@@ -82,7 +82,10 @@ def correct(model: Scorer, windows: Windows) -> Correction:
 
     threshold = _best_threshold(frozen, scores + strength * change, model.info.cue)
     if not strength:
-        return Correction(version, "validation on the wearer's labels found no gain", None, threshold)
+        reason = "validation on the wearer's labels found no gain"
+        return Correction(
+            version, f"{reason} but from another threshold" if threshold else reason, None, threshold
+        )
     scaled = Heads(tuple(_scaled(head, strength) for head in heads.members))
     return Correction(version, f"the error on held-out labels is {gain:.0%} lower", scaled, threshold)
 
