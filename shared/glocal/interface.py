@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Iterable
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from threadpoolctl import threadpool_limits
@@ -42,14 +43,14 @@ def train(data: "Data | Iterable[Data]", *, site: str | None = None, method: str
         raise InputError(f"There is no method {method!r}. Choose {' or '.join(map(repr, METHODS))}.")
     several = isinstance(data, Iterable) and not isinstance(data, str) and not hasattr(data, "shape")
     sources: list[Any] = list(data) if several else [data]  # type: ignore[arg-type]
-    paths = [source for source in sources if isinstance(source, str | os.PathLike)]
+    paths = [Path(source) for source in sources if isinstance(source, str | os.PathLike)]
     recordings = [_recording(source) for source in sources if not isinstance(source, str | os.PathLike)]
     recordings = [  # a DataFrame or an array with no `patient=` is a patient of its own
         own if own.patient_is_known else replace(own, patient=f"{own.patient} {number}")
         for number, own in enumerate(recordings, 1)
     ]
     with threadpool_limits(1):  # faster at these sizes, and the same model on any number of cores
-        trained = train_study([*find_recordings(map(os.fspath, paths)), *recordings], METHODS[method], site)
+        trained = train_study([*find_recordings(paths), *recordings], METHODS[method], site)
     for note in [*(f"{name} is left out: {why}." for name, why in trained.left_out.items()), *trained.advice]:
         warnings.warn(note, stacklevel=2)
     return load_onnx(export_onnx(trained.fit.model))

@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from glocal.errors import GlocalError
 from glocal.signals.samples import Samples
-from glocal.wire.messages import Receipt
+from glocal.wire.messages import Receipt, Release
 from glocal.wire.signing import HUB_KEY, ensure_signing_key, verify
 from glocal_sim.chaos.nodes import Node, kill_family
 from glocal_sim.chaos.relay import Relay
@@ -92,9 +92,9 @@ class Hub:
 
     def overhear(self, payload: bytes) -> None:
         statement = verify(payload, self.key)[0]
-        if not isinstance(statement, Receipt):
+        if isinstance(statement, Release):
             self.models.update(filter(None, [statement.version]))
-        elif statement.upload:
+        elif isinstance(statement, Receipt) and statement.upload:
             self.uploads.add(statement.upload)
             highest = self.acknowledged.get(statement.gateway, 0)
             self.acknowledged[statement.gateway] = max(highest, statement.sequence)

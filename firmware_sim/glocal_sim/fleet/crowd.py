@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from glocal.wire import topics
 from glocal.wire.broker import Broker
 from glocal.wire.link import Link
-from glocal.wire.messages import Release, Upload, digest, encode
+from glocal.wire.messages import Receipt, Release, Upload, digest, encode
 from glocal.wire.signing import verify
 
 log = logging.getLogger(__name__)
@@ -57,7 +57,9 @@ class Crowd:
         statement = verify(payload, self._hub_key)[0]
         if isinstance(statement, Release):
             self.release = statement
-        elif statement.refusal:
+        if not isinstance(statement, Receipt):
+            return
+        if statement.refusal:
             log.warning("The hub refused %s. %s", statement.gateway, statement.refusal)
             self._answered.add(statement.gateway)
         elif statement.upload == digest(self._uploads[statement.gateway]):

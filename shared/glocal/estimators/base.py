@@ -109,7 +109,8 @@ class KernelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         value: Any = getattr(self, name)
         if value is None and optional:
             return
-        if not (isinstance(value, kind) and least <= value < np.inf) or (above and value == least):
+        is_number = isinstance(value, kind)
+        if not (is_number and least <= value < np.inf) or (above and value == least):
             number = "a whole number" if kind is Integral else "a number"
             self._refuse(
                 name, f"{number} {'above' if above else 'of at least'} {least}" + ", or None" * optional

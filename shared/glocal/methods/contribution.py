@@ -31,6 +31,10 @@ class Contribution(SensorTable):
     count: Ints
     """(m,) roughly how many windows the vector stands for."""
 
+    def as_windows(self) -> Windows:
+        """For a model to score."""
+        return Windows(np.zeros(len(self)), self.features, self.working, self.label, sensors=self.sensors)
+
 
 def as_vectors(windows: Windows) -> Contribution:
     """Each window as a support vector of its own."""

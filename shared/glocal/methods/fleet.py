@@ -129,7 +129,8 @@ def _freeze_alike(site: Fit, lenders: Mapping[str, Contribution], method: Method
     except NotEnoughDataError:
         return False
     some = site.pool.members[:MAX_LENDERS]
-    return Pool.of(some).auc(np.concatenate([model.score(vectors) for vectors in some])) > ALIKE_AUC
+    scores = np.concatenate([model.score(vectors.as_windows()) for vectors in some])
+    return Pool.of(some).auc(scores) > ALIKE_AUC
 
 
 def _lenders(others: Mapping[str, Contribution], places: tuple[str, ...]) -> dict[str, Contribution]:
@@ -139,7 +140,7 @@ def _lenders(others: Mapping[str, Contribution], places: tuple[str, ...]) -> dic
     for name in names[:: -(-len(names) // MAX_LENDERS) or 1]:
         vectors = others[name]
         shared = vectors.with_sensors(tuple(s for s in vectors.sensors if place_of(s) in places))
-        if (rows := shared.working.any(axis=1)).any():
+        if len(rows := np.flatnonzero(shared.working.any(axis=1))):
             lenders[name] = shared[rows]
     return lenders
 

@@ -83,7 +83,8 @@ class _Systems:
         return np.asarray(np.vecdot(self.design, self.solutions(group)[self.gateway]))
 
     def losses(self, group: Bools) -> Floats:
-        return np.bincount(self.gateway, self.weight * np.maximum(1 - self.y * self.scores(group), 0) ** 2)
+        shortfall = np.maximum(1 - self.y * self.scores(group), 0)
+        return np.asarray(np.bincount(self.gateway, self.weight * shortfall**2), float)
 
 
 def _search(systems: _Systems) -> list[Floats]:

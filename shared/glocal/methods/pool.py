@@ -35,7 +35,7 @@ class Pool:
     def of(cls, members: Sequence[Contribution]) -> "Pool":
         gateway = np.arange(len(members)).repeat([len(vectors) for vectors in members])
         label = np.concatenate([np.empty(0, np.int8), *(vectors.label for vectors in members)])
-        weight = np.concatenate([np.empty(0), *(vectors.count for vectors in members)])
+        weight = np.concatenate([np.empty(0), *(vectors.count for vectors in members)]).astype(float)
         return cls(members, gateway, label, weight)
 
     def auc(self, scores: Floats, rows: Bools | bool = True) -> float:

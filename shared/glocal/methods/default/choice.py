@@ -68,7 +68,9 @@ def choose_models(given: Scorer, windows: Windows) -> Choice:
 
     y = np.where(windows.label == EVERYDAY, np.nan, signs(windows.label))
     lacking = shortfall(members)
-    shares, reasons, held_out = {}, {}, []
+    shares: dict[str, float] = {}
+    reasons: dict[str, str] = {}
+    held_out = []
     for column, place in enumerate(own.model.heads.places):
         sensors = tuple(name for name in windows.sensors if place_of(name) == place)
         own_scores = np.empty(len(windows))

@@ -98,7 +98,7 @@ def _find_reversed(pool: Gateways) -> dict[str, str]:
         }
     found = {}
     for name in sorted(doubted):
-        scores = heads.score(pool[name])
+        scores = heads.score(pool[name].as_windows())
         vectors, scores = pool[name][scores != 0], scores[scores != 0]  # 0 where no head can be fed
         frozen, weight = vectors.label == FREEZE, vectors.count.astype(float)
         if not len(vectors) or (frozen.sum() < MIN_VECTORS_REVERSED and not signs[name] < CONTRARY_SIGNS):

@@ -56,7 +56,7 @@ def _find_wrong_units(movements: Mapping[str, Movement], place: str) -> dict[str
     some = list(movements)[:: -(-len(movements) // (4 * REFERENCES))]
     references = sorted(some, key=lambda name: -len(movements[name][0]))[:REFERENCES]
     distances = _distances(list(movements.values()), [movements[name] for name in references])
-    far, found = FAR * max(np.median(distances), USUAL_DISTANCE), {}
+    far, found = FAR * max(float(np.median(distances)), USUAL_DISTANCE), {}
     for (name, (x, count)), distance in zip(movements.items(), distances, strict=True):
         if distance > far:
             others = [movements[other] for other in references if other != name]
