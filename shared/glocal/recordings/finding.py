@@ -15,7 +15,7 @@ from glocal.recordings.labels import Tiers, read_label_files
 from glocal.recordings.manifest import is_manifest, listed_files, read_manifest
 from glocal.recordings.options import ReadOptions, option
 from glocal.recordings.overlaps import kept_apart
-from glocal.recordings.patients import METADATA_NAMES, Register
+from glocal.recordings.patients import METADATA_NAMES, Register, named_by_folders
 from glocal.recordings.recording import Recording
 from glocal.recordings.source import NotARecordingError, Source
 from glocal.recordings.track import open_tracks
@@ -77,7 +77,7 @@ def survey(
     names = Counter(recording.name for recording in unique.values())
     found = [
         replace(each, name=f"{each.name} ({each.file})") if names[each.name] > 1 else each
-        for each in unique.values()
+        for each in named_by_folders(list(unique.values()))
     ]
     return sorted(found, key=lambda recording: (recording.patient, recording.name))
 

@@ -36,6 +36,9 @@ class Recording:
     patient_is_known: bool = True
     """False for a tDCS FOG or DeFOG file without its metadata, whose name tells nothing of the patient."""
 
+    patient_is_guessed: bool = False
+    """The patient is only the first word of the file's name."""
+
     deadline: Deadline | None = None
 
     @property

@@ -12,7 +12,7 @@ from tests.exports import G, daphnet_zip, save
 
 def write(folder, *names):
     for name in names:
-        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
         write_recording(folder / name, synthetic_wearer(0, 0.1))
 
 
@@ -39,6 +39,30 @@ def test_each_file_counts_once_under_a_name_of_its_own(tmp_path):
     found = find_recordings([tmp_path / "Q_1.CSV", tmp_path, tmp_path / "on/../on"])
     assert len({each.name for each in found}) == 3
     assert describe_patients(found) == "Found 2 patients in 3 recordings: P (2), Q (1)."
+
+
+@pytest.mark.parametrize(
+    ("names", "patients"),
+    [
+        (["P01/walk.csv", "P01/doorway.csv", "P02/walk.csv"], ["P01", "P01", "P02"]),
+        (["site1/sub-01/visit2/trial1.csv", "site2/sub-02/20240105_ankle.csv"], ["sub-01", "sub-02"]),
+        (["KUL003/left_ankle.csv", "KUL004/left_ankle.csv"], ["KUL003", "KUL004"]),
+        (["S01/KUL003_walk.csv", "S02/KUL003_walk.csv"], ["KUL003", "KUL003"]),
+        (["wave1/anna_walk.csv", "wave2/anna_walk.csv"], ["anna", "anna"]),
+    ],
+)
+def test_a_folder_names_the_patient_if_the_file_does_not(tmp_path, names, patients):
+    write(tmp_path, *names)
+    for paths in ([tmp_path], [tmp_path / name for name in names]):
+        assert [each.patient for each in find_recordings(paths)] == patients
+
+
+def test_files_that_may_be_two_peoples_are_not_joined_in_silence(tmp_path, caplog):
+    write(tmp_path, "anna/walk.csv", "ben/walk.csv")
+    assert {each.patient for each in find_recordings([tmp_path])} == {"walk"}
+    assert "count as one patient" in caplog.text
+    (tmp_path / "study.csv").write_text("patient,file\nanna,anna/walk.csv\nben,ben/walk.csv\n")
+    assert [each.patient for each in find_recordings([tmp_path])] == ["anna", "ben"]
 
 
 def test_other_files_in_a_folder_are_skipped_aloud_but_a_broken_recording_is_not(tmp_path, caplog):
