@@ -19,6 +19,9 @@ MAX_STEP_BACK_S = 0.5
 SCALE_LIMIT = 50
 """Labels that are this many times longer or shorter than their recording may be in the wrong unit."""
 
+FRAMES_LIMIT = 10
+"""Labels this many times longer than their recording, with a freeze outside it, may count frames."""
+
 SHORTEST_REVIEW_S = 10.0
 """Three hours, with their seconds taken for milliseconds."""
 
@@ -101,7 +104,7 @@ def check_fit(labels: Intervals, name: str, first_s: float, last_s: float) -> No
         f"{outside} of the {inside + outside} labelled freezes of {name} lie outside its samples, "
         f"which run from {first_s:.1f} to {last_s:.1f} s"
     )
-    if outside > inside:
+    if outside > inside or (outside and spanned_s > FRAMES_LIMIT * recorded_s):
         raise InputError(
             f"{where}. Check the labels' unit and offset. "
             "If both are right, keep only this recording's labels in the file."

@@ -120,7 +120,9 @@ def test_round_trip_keeps_only_what_was_reviewed(tmp_path, first_s, offset, vide
         assert labels_at(recording, 4, 9, 11, 14, 16, 21, 26, 32) == [-1, 0, 1, 1, 0, 1, -1, -1]
 
 
-@pytest.mark.parametrize("tiers", [Tiers(), Tiers(frozen=("detected",)), Tiers(("detected", "to check"))])
+@pytest.mark.parametrize(
+    "tiers", [Tiers(), Tiers(("detected",)), Tiers(("detected", "to check")), Tiers(reviewed=("to check",))]
+)
 def test_file_that_nobody_reviewed_gives_no_labels(tmp_path, tiers):
     with pytest.raises(InputError, match="nobody has reviewed"):
         Visit(tmp_path).alone(tiers)
@@ -140,6 +142,46 @@ def test_rater_who_draws_their_own_freezes_has_not_vouched_for_the_detections(tm
     visit = Visit(tmp_path)
     visit.edit(reviewed=[(0, 40_000)], freeze=[(12_000, 17_000)])
     assert labels_at(visit.alone(), 5, 11, 16, 32) == [NO_FREEZE, UNKNOWN, FREEZE, UNKNOWN]
+
+
+def test_freeze_added_to_a_renamed_tier_joins_the_detections_that_were_kept(tmp_path):
+    visit = Visit(tmp_path)
+    visit.eaf.write_text(visit.eaf.read_text().replace('"detected"', '"FOG"'))
+    visit.edit(reviewed=[(0, 25_000)], FOG=[(20_000, 22_000)])
+    assert labels_at(visit.alone(), 5, 11, 21, 32) == [NO_FREEZE, FREEZE, FREEZE, UNKNOWN]
+
+
+@pytest.mark.parametrize(
+    ("tier", "kept", "first"),
+    [
+        ("detected-cp", [(10_000, 15_000, "Glocal's detection, confidence 0.90")], FREEZE),
+        ("FOG", [], UNKNOWN),
+    ],
+)
+def test_detection_that_the_raters_own_tier_lacks_is_no_freeze_of_theirs(tmp_path, caplog, tier, kept, first):
+    visit = Visit(tmp_path)
+    visit.edit(reviewed=[(0, 40_000)], **{tier: kept})
+    assert labels_at(visit.alone(), 5, 11, 32) == [NO_FREEZE, first, UNKNOWN]
+    assert "Other detections stay unknown" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("remark", "label"),
+    [(" - false positive", NO_FREEZE), (", no", NO_FREEZE), ("?", UNKNOWN), (" turn", FREEZE)],
+)
+def test_remark_typed_into_a_detection_is_heeded(tmp_path, remark, label):
+    visit = Visit(tmp_path)
+    visit.eaf.write_text(visit.eaf.read_text().replace("confidence 0.60", f"confidence 0.60{remark}"))
+    visit.edit(reviewed=[(0, 40_000)])
+    assert labels_at(visit.alone(), 11, 32) == [FREEZE, label]
+
+
+def test_file_that_was_written_for_another_recording_says_so(tmp_path, caplog):
+    visit = Visit(tmp_path)
+    visit.edit(reviewed=[(0, 40_000)])
+    other = (tmp_path / "walk.csv").rename(tmp_path / "other.csv")
+    labelled(open_recording(other, ReadOptions("ankle")), [visit.eaf])
+    assert "was written for 'walk.csv'" in caplog.text
 
 
 def test_what_came_before_the_video_is_left_out(tmp_path):

@@ -45,6 +45,11 @@ def test_video_may_outlast_its_recording_and_what_is_lost_is_said(caplog):
     assert "1 of the 2 labelled freezes of walk lie outside" in caplog.text
 
 
+def test_labels_in_frames_are_refused_although_one_freeze_falls_in_the_recording():
+    with pytest.raises(InputError, match="Check the labels' unit"):
+        applied([(0, 10, 0), (10, 50, 1), (50, 750, 0), (750, 950, 1), (950, 1500, 0)])
+
+
 def test_ten_minutes_of_a_week_may_be_labelled():
     assert (applied([(0, 600, 0)], np.arange(0, 7 * 86_400, 60.0)) == NO_FREEZE).sum() == 10
 

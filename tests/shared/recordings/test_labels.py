@@ -65,6 +65,8 @@ FORMS = {
         "Begin Time\tEnd Time\tTier\tAnnotation",
         lambda tier, a, b: f"{a * 1e3:.0f}\t{b * 1e3:.0f}\t{tier}\tturn",
     ),
+    "ELAN with an annotator": ("", lambda tier, a, b: f"{tier}\tP1\tAB\t{a:.2f}\t{b:.2f}\t{b - a:.2f}\tx"),
+    "French CSV": ("Début (s);Fin (s);Label", lambda tier, a, b: f"{a};{b};{tier}"),
     "BIDS": ("onset\tduration\ttrial_type", lambda tier, a, b: f"{a}\t{b - a}\t{tier}"),
     "Audacity": ("", lambda tier, a, b: f"{a:.6f}\t{b:.6f}\t{tier}"),
     "frames beside seconds": (
@@ -157,6 +159,12 @@ def states(tier, walking, frozen):
     [
         (states("FOG", "0", "1"), Tiers()),
         (states("FOG", "non-FOG", "trembling"), Tiers()),
+        (states("FOG", "kein FOG", "FOG"), Tiers()),
+        (states("FOG", "nein", "ja"), Tiers()),
+        (states("FOG", "absent", "present"), Tiers()),
+        (states("FOG", "walking", "freezing"), Tiers()),
+        (elan(("reviewed", 0, 60, ""), ("FOG", 10, 15, "walking"), ("FOG", 20, 30, "none")), Tiers()),
+        (WIDE + "reviewed\tDuration\n0.0\t60.0\tok\t\n10.0\t15.0\t\tx\n", Tiers(("Duration",))),
         (states("FOG", "1", "2"), Tiers(frozen=("2",), reviewed=("1",))),
         (states("default", "no FoG", "FoG"), Tiers()),
         (states("gait", "walk", "stuck"), Tiers(frozen=("stuck",), reviewed=("walk",))),
@@ -208,6 +216,20 @@ def test_time_that_two_raters_dispute_is_unknown_and_each_keeps_their_own(tmp_pa
     assert listed(labels.agreed) == [(0, 10, NO_FREEZE), (12, 15, FREEZE), (17, 60, NO_FREEZE)]
     freezes = [listed(own[own.label == FREEZE]) for own in labels.raters.values()]
     assert freezes == [[(10, 15, FREEZE)], [(12, 17, FREEZE)]]
+
+
+@pytest.mark.parametrize("names", [("FOG_AB", "FOG_CD"), ("FOG1", "FOG2"), ("Rater 1", "Rater 2")])
+@pytest.mark.parametrize("flagged", [False, True])
+def test_tiers_that_differ_in_initials_or_a_number_are_raters(tmp_path, names, flagged):
+    text = elan(("reviewed", 0, 60, ""), (names[0], 10, 15, "FOG"), (names[1], 12, 17, "FOG"))
+    found = labels_of(tmp_path, text, Tiers(names * flagged))
+    assert found == [(0, 10, NO_FREEZE), (12, 15, FREEZE), (17, 60, NO_FREEZE)]
+
+
+@pytest.mark.parametrize(("names", "start_s"), [(("FOG_SH", "FOG_T"), 12), (("FOG_L", "FOG_R"), 11)])
+def test_tiers_for_kinds_of_freeze_or_for_legs_add_up(tmp_path, names, start_s):
+    text = elan(("reviewed", 0, 60, ""), (names[0], 10, 12, ""), (names[1], start_s, 15, ""))
+    assert labels_of(tmp_path, text, Tiers(names)) == ONE_IN_A_MINUTE
 
 
 def test_one_raters_doubt_or_bare_list_counts_against_the_other(tmp_path):
@@ -277,7 +299,7 @@ def test_boris_project(tmp_path):
         (elan(("FOG", 1, 12.5, "x")) + "FOG\t\t20.0\t21.", "disagree"),
         ("FOG\t\t1.0\t2.0\tx\ta.eaf\nFOG\t\t1.0\t2.0\tx\tb.eaf\n", "several ELAN files"),
         ("time_s,x,y,z\n0,0,0,1\n", "line 1 is not a label, nor a header"),
-        ("Beginn;Dauer;Art\n0;60;reviewed\n3;5;freeze\n", "line 1 is not a label, nor a header"),
+        ("Od;Czas;Rodzaj\n0;60;reviewed\n3;5;freeze\n", "line 1 is not a label, nor a header"),
         ("Seen in May.\n", "line 1 is not a label"),
         ("start_s,end_s,label\n0,60000,reviewed\n10000,15000,freeze\n", "name the columns start_ms"),
         ("start_ms,end_ms,label\n0,60,reviewed\n10,15,freeze\n", "name the columns start_s"),
@@ -289,6 +311,8 @@ def test_boris_project(tmp_path):
         (WIDE + "reviewed\tfreeze\t\n0.0\t60.0\tok\t\n10.0\t15.0\t\t\n", "line 3 .* tier cannot be told"),
         (WIDE + "reviewed\tfreeze\n0.0\t60.0\tok\t\n10.0\t15.0\tok\t\n", "line 3 .* tier cannot be told"),
         (states("FOG", "1", "2"), "may not be freezes: '1', '2'"),
+        (states("FOG", "brak FOG", "FOG"), "may not be freezes"),
+        ("FOG\t\t00:00:10:00\t00:00:15:12\tx\n", "counts frames"),
         (states("FOG", "walk", "stuck"), "may not be freezes"),
         (states("reviewed", "walk", "FOG"), "unknown meaning: 'reviewed' .holding 'FOG'"),
         (states("FOG", "0", "1").replace("60.0", "70.0"), "line 3 .* disagree"),

@@ -1,7 +1,8 @@
 """Label files, as raters and their tools save them.
 
-`tables`, `elan_text`, `eaf` and `boris` read a file's `annotations`. `tiers` says what each means, and
-`raters` turns them into intervals. `glocal.recordings.labelling` then checks those against the samples.
+`tables`, `elan_text`, `eaf` and `boris` read a file's `annotations`. `tiers` says what each means, with
+the help of `wording`, and `raters` turns them into intervals. `glocal.recordings.labelling` then checks those
+against the samples. `review` writes detections for a rater to correct.
 """
 
 from glocal.recordings.labels.files import read_label_files

@@ -1,8 +1,8 @@
 """ELAN's export with no header, also after a spreadsheet has saved it.
 
-A row holds a tier and a participant, if asked for; the begin, the end and perhaps the duration, each in up
-to four forms; and the annotation's text. Any of these can be a number, so the layout is the one that the
-rows bear out.
+A row holds a tier, a participant and an annotator, if asked for; the begin, the end and perhaps the duration,
+each in up to four forms; and the annotation's text. Any of these can be a number, so the layout is the one
+that the rows bear out.
 """
 
 import re
@@ -55,10 +55,11 @@ class _Layout:
         return begin <= end and all(_restates(row, *pair) for pair in restated)
 
 
-# Those that claim more come first. A numbered participant looks like a time, so the later begin does too.
+# A row that fits a layout with more times also fits one with fewer, so those with more are tried first.
+# Later begins come first too, or a numbered participant would be taken for the begin.
 _LAYOUTS = [
     _Layout(begin, forms, has_duration)
-    for forms, has_duration, begin in product((4, 3, 2, 1), (True, False), (2, 1, 0))
+    for forms, has_duration, begin in product((4, 3, 2, 1), (True, False), (3, 2, 1, 0))
 ]
 
 
@@ -70,6 +71,10 @@ def read_rows(rows: list[Row]) -> LabelFile:
     if len({re.split(r"[/\\]", cell)[-1] for row in rows for cell in row.cells if cell.endswith(".eaf")}) > 1:
         raise InputError(f"{rows[0].place} begins an export of several ELAN files. Export each on its own.")
     if not any(map(is_time, rows[0].cells)):
+        if any(map(_FRAMES.fullmatch, rows[0].cells)):
+            raise InputError(
+                f"{rows[0].place} counts frames, at a rate that it does not give. Export seconds."
+            )
         raise InputError(f"{rows[0].place} is not a label, nor a header with a start and an end. {FORMS}")
     layout = _layout(rows[:SAMPLED_ROWS])
     for row in rows:
@@ -79,9 +84,9 @@ def read_rows(rows: list[Row]) -> LabelFile:
             )
     refuse_thousands(rows, (layout.begin, layout.end))
     found = [_annotation(row, layout) for row in rows]
-    # ELAN writes seconds with decimals.
-    bare = layout.begin and all(row.cells[layout.end].isdecimal() for row in rows)
-    return LabelFile(in_elans_unit(found) if bare else found)
+    # ELAN writes seconds with decimals, so whole numbers after a tier's name may be milliseconds.
+    whole = layout.begin > 0 and all(row.cells[layout.end].isdecimal() for row in rows)
+    return LabelFile(in_elans_unit(found) if whole else found)
 
 
 def _layout(rows: list[Row]) -> _Layout:
@@ -89,7 +94,7 @@ def _layout(rows: list[Row]) -> _Layout:
     for layout in _LAYOUTS:
         if 2 * sum(map(layout.fits, rows)) > len(rows):
             return layout
-    raise InputError(f"{rows[0].place} is not a label. {FORMS}")
+    raise InputError(f"{rows[0].place} is not a label with a begin and a later end. {FORMS}")
 
 
 def _annotation(row: Row, layout: _Layout) -> Annotation:

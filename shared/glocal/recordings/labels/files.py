@@ -23,7 +23,7 @@ def read_label_files(
     ratings = {}
     for path in dict.fromkeys(map(Path, paths)):
         file = _read(Source(path))
-        shift_s = 0.0 if offset_is_given else _undone_offset_s(path, file, tracks)
+        shift_s = _shift_s(path, file, tracks, offset_is_given)
         for rater, rating in ratings_in(str(path), file, tiers).items():
             ratings[f"{path} ({rater})" if rater else str(path)] = rating.shifted(shift_s)
     labels = agreed(list(ratings.values()))
@@ -46,14 +46,16 @@ def _read(source: Source) -> LabelFile:
     return file
 
 
-def _undone_offset_s(path: Path, file: LabelFile, tracks: Sequence[Track]) -> float:
-    """A file that Glocal wrote through a manifest is on the video's clock, and remembers the offset."""
+def _shift_s(path: Path, file: LabelFile, tracks: Sequence[Track], offset_is_given: bool) -> float:
+    """A file that Glocal wrote is on the video's clock, and remembers its recording and the offset."""
     for track in tracks:
         if (offset_s := file.offsets_s.get(track.source.plain_name.name)) is not None:
-            return track.shift_s - offset_s
-    if tracks and any(file.offsets_s.values()):
-        raise InputError(
-            f"{path} was written for {', '.join(map(repr, file.offsets_s))}, with an offset. "
-            "To use it for another file, give that file's offset in a manifest."
-        )
+            return 0.0 if offset_is_given else track.shift_s - offset_s
+    if tracks and file.offsets_s:
+        written = f"{path} was written for {', '.join(map(repr, file.offsets_s))}"
+        if any(file.offsets_s.values()) and not offset_is_given:
+            raise InputError(
+                f"{written}, with an offset. For another file, give that file's offset in a manifest."
+            )
+        log.warning("%s. Check that it belongs to %s.", written, tracks[0].source)
     return 0.0

@@ -1,9 +1,11 @@
 """From annotations with a meaning to each rater's intervals, and from those to what the raters agree on."""
 
 import logging
+import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import compress
+from itertools import combinations, compress
 from typing import Final
 
 import numpy as np
@@ -11,16 +13,8 @@ import numpy as np
 from glocal.arrays import Bools, Floats, Ints
 from glocal.errors import InputError
 from glocal.recordings.labels.annotations import Annotation, LabelFile, has_length
-from glocal.recordings.labels.tiers import (
-    DETECTED,
-    UNNAMED,
-    Meaning,
-    Tiers,
-    Vocabulary,
-    describe,
-    how_to_name,
-    rater_of,
-)
+from glocal.recordings.labels.tiers import FREEZES, UNNAMED, Tiers, Vocabulary, describe, how_to_name
+from glocal.recordings.labels.wording import DETECTED, RATER, Meaning, plain
 from glocal.signals.intervals import Intervals
 from glocal.signals.samples import FREEZE, NO_FREEZE, UNKNOWN
 from glocal.signals.spans import lengths_s, seconds_between
@@ -38,7 +32,10 @@ SLIVER_S: Final = 0.25
 DOUBTED: Final = -2
 """A rater's "uncertain". Unlike time that they did not watch, it overrules another rater's opinion."""
 
-_USED = (Meaning.FROZEN, Meaning.REVIEWED, Meaning.UNCERTAIN, Meaning.DETECTED)
+_USED = (Meaning.FROZEN, Meaning.REVIEWED, Meaning.UNCERTAIN, Meaning.DETECTED, Meaning.SUPERSEDED)
+
+_INITIALS = re.compile(r"[ _-]*\d+$|(^|[ _-]+)(?!(FOG|L|R)$)[A-Z]{1,3}$")
+"""Or a number, at the end of a tier's name. L and R are more likely the legs."""
 
 Marks = list[tuple[Annotation, Meaning]]
 
@@ -80,6 +77,9 @@ def ratings_in(name: str, file: LabelFile, tiers: Tiers) -> dict[str, Rating]:
             "Add intervals labelled 'reviewed', or name their tier.",
             name,
         )
+    if any(meaning is Meaning.SUPERSEDED for _, meaning in marks):
+        own = vocabulary.tiers_of_freezes[0]
+        log.warning("%s: the freezes are those on %r. Other detections stay unknown.", name, own[:40])
     if blank := [each for each, _ in marks if each.tier == ""]:
         log.warning(
             "%s has no label, so its time stays unknown (rows like it: %d).", blank[0].place, len(blank)
@@ -107,8 +107,17 @@ def agreed(ratings: Sequence[Rating]) -> Intervals:
 
 def _by_rater(file: LabelFile, vocabulary: Vocabulary, marks: Marks) -> dict[str, Marks]:
     """Raters are told apart only if the freezes are theirs. What bears no name belongs to all of them."""
-    raters = [each.rater or rater_of(each.tier or "", file) for each, _ in marks]
-    named = {rater_of(tier, file) for tier in vocabulary.tiers_of_freezes}
+    freezes: dict[str, list[Annotation]] = {tier: [] for tier in vocabulary.tiers_of_freezes}
+    for each, meaning in marks:
+        if meaning in FREEZES:
+            freezes.setdefault(each.tier or "", []).append(each)
+    rivals = _rival_tiers(freezes)
+    of_tier = {
+        tier: _rater_of(tier, file) or (tier if tier in rivals else "")
+        for tier in {*freezes, *(each.tier or "" for each, _ in marks)}
+    }
+    raters = [each.rater or of_tier[each.tier or ""] for each, _ in marks]
+    named = {of_tier[tier] for tier in freezes}
     if any(each.rater for each, meaning in marks if meaning is Meaning.FROZEN):
         named |= {each.rater for each, meaning in marks if meaning in (Meaning.FROZEN, Meaning.REVIEWED)}
     named -= {""}
@@ -122,14 +131,38 @@ def _by_rater(file: LabelFile, vocabulary: Vocabulary, marks: Marks) -> dict[str
     }
 
 
+def _rater_of(tier: str, file: LabelFile) -> str:
+    """The rater in a name such as `FOG_rater2`, or else the one that the file gives for the tier."""
+    named = RATER.search(plain(tier))
+    return named[0] if named else file.tiers.get(tier, "")
+
+
+def _rival_tiers(freezes: dict[str, list[Annotation]]) -> set[str]:
+    """Tiers such as `FOG_AB` and `FOG_CD` are two raters' if they overlap, which kinds of freeze do not."""
+    alike = defaultdict(list)
+    for tier in filter(_INITIALS.search, freezes):
+        alike[_INITIALS.sub("", tier)].append(tier)
+    rivals: set[str] = set()
+    for tiers in alike.values():
+        for pair in combinations(tiers[: MAX_RATERS + 1], 2):
+            one, other = (_spans(freezes[tier]) for tier in pair)
+            edges_s = np.unique(np.concatenate([one, other]))
+            both = _covered(edges_s[:-1], one) & _covered(edges_s[:-1], other)
+            if (np.diff(edges_s)[both] > SLIVER_S).any():
+                rivals.update(tiers)
+    return rivals
+
+
 def _rating(marks: Marks) -> Rating:
     spans_s = {meaning: _spans(each for each, own in marks if own is meaning) for meaning in _USED}
     edges_s = np.unique(np.concatenate(list(spans_s.values())))
-    frozen, reviewed, doubted, detected = (_covered(edges_s[:-1], spans_s[meaning]) for meaning in _USED)
-    # A rater who drew freezes on a tier of their own has not vouched for the detections beside them.
-    detection = DOUBTED if frozen.any() else FREEZE
+    frozen, reviewed, doubted, detected, superseded = (
+        _covered(edges_s[:-1], spans_s[each]) for each in _USED
+    )
     label = np.select(
-        [doubted, frozen, detected & reviewed, reviewed], [DOUBTED, FREEZE, detection, NO_FREEZE], UNKNOWN
+        [doubted, frozen | (detected & reviewed), superseded & reviewed, reviewed],
+        [DOUBTED, FREEZE, DOUBTED, NO_FREEZE],
+        UNKNOWN,
     )
     return Rating(_joined(edges_s, label), lists_only_freezes=not reviewed.any())
 

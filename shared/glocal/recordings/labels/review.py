@@ -12,7 +12,7 @@ import msgspec
 
 from glocal.arrays import Floats
 from glocal.recordings.labels.eaf import CLOCK_PROPERTY, Clock
-from glocal.recordings.labels.tiers import DETECTED, DETECTED_TEXT, TO_CHECK
+from glocal.recordings.labels.wording import DETECTED, DETECTED_TEXT, TO_CHECK
 from glocal.recordings.recording import Recording
 from glocal.signals.spans import Spans
 

@@ -16,11 +16,23 @@ from glocal.recordings.labels.annotations import (
 from glocal.recordings.labels.boris import EVENT_KINDS, NO_SUBJECT, paired_events
 from glocal.recordings.sheets import Row, Sheet, key, refuse_thousands
 
-_ROLES = {"start": "start|begin|onset|from", "end": "end|stop|offset|to", "duration": "duration"}
+_ROLES = (
+    "start|begin|onset|from|beginn|anfang|d[eé]but|in[ií]cio|inizio",
+    "end|stop|offset|to|ende|einde?|fine?|fim",
+    "duration|dauer|duur|dur[eé]e|duraci[oó]n|durata",
+)
 _MILLISECONDS = {"ms", "msec", "millis", "milliseconds"}
 _SECONDS = {"s", "sec", "secs", "seconds", "ss"}
 _OTHER_UNITS = {"frame", "frames", "sample", "samples", "index", "pal", "ntsc", "ff", "min", "minutes", "us"}
 _TIME_WORDS = "|".join({"time", "in", "hh", "h", "mm", "m", "50", *_MILLISECONDS, *_SECONDS, *_OTHER_UNITS})
+_TIME_COLUMNS = (
+    r"(?:{})(?: time)? (?:hh mm ss m?s|ss msec|msec|pal|ntsc)\b.*",
+    r"(?:{})(?: ?time\b.*|(?<=duration)\b.*)",
+    rf"(?:(?:fog|freeze|episode|event|t) )?(?:{{}})(?:time)?(?: (?:{_TIME_WORDS}))*",
+    r"(?:{})\b.*",
+)
+"""From the surest to the loosest: `End Time - ss.msec`, `End time`, `FoG end (s)` and `End of the freeze`."""
+
 _ELAN_FORM = re.compile(r"(.+?) - (hh:mm:ss\.ms|ss\.msec|msec)")
 
 _TIERS = (
@@ -68,10 +80,8 @@ def read_table(sheet: Sheet, header: Row) -> LabelFile:
 
     refuse_thousands(rows, (columns.start, columns.last), in_ms=_ticks_per_s(header, columns.start) > 1)
     spans = [_span(header, columns, row, _first(keys, _RATERS)) for row in rows]
-    is_elans = bool(re.match("begin ?time", keys[columns.start]))
-    if re.fullmatch("begin ?time", keys[columns.start]) and not any(
-        ":" in r.cells[columns.start] for r in rows
-    ):
+    elans = re.fullmatch("begin ?time(?P<unit>.*)", keys[columns.start])
+    if elans and not elans["unit"] and not any(":" in row.cells[columns.start] for row in rows):
         spans = in_elans_unit(spans)
     others = [
         at
@@ -81,7 +91,7 @@ def read_table(sheet: Sheet, header: Row) -> LabelFile:
         and name not in _RATERS
         and not _OWNERS.fullmatch(name)
     ]
-    if is_elans and others and "tier" not in keys and keys[others[0]] != "label":
+    if elans and others and "tier" not in keys and keys[others[0]] != "label":
         return _with_a_column_for_each_tier({at: header.cells[at] for at in others}, rows, spans)
 
     tier = _first(keys, _TIERS)
@@ -113,15 +123,13 @@ def _lists_events(keys: list[str]) -> bool:
 
 def _time_columns(keys: list[str]) -> _Columns | None:
     """`Start (s)` is a time. `Start hesitation` is one only if nothing better can be."""
-    elans = r"(?:{})(?: ?time\b.*|(?<=duration)\b.*)"
-    strict = rf"(?:(?:fog|freeze|episode|event|t) )?(?:{{}})(?:time)?(?: (?:{_TIME_WORDS}))*"
-    for pattern in (elans, strict, r"(?:{})\b.*"):
+    for pattern in _TIME_COLUMNS:
         start, end, duration = (
             sorted(
                 (at for at, name in enumerate(keys) if re.fullmatch(pattern.format(role), name)),
                 key=lambda at: not _OTHER_UNITS.isdisjoint(keys[at].split()),
             )
-            for role in _ROLES.values()
+            for role in _ROLES
         )
         if start and (end or duration):
             return _Columns(start[0], (end or duration)[0], not end, frozenset(start + end + duration))
@@ -138,6 +146,7 @@ def _span(header: Row, columns: _Columns, row: Row, rater: int | None) -> Annota
 
 
 def _ticks_per_s(header: Row, column: int) -> int:
+    """ELAN's `ss.msec` is seconds, and its `hh:mm:ss:ff` is frames."""
     described = set(key(header.cells[column]).split())
     if described & _OTHER_UNITS and not described & _SECONDS - {"ss"}:
         raise InputError(f"{header.place}: {header.cells[column]!r} is not in seconds. Export seconds.")
@@ -165,6 +174,7 @@ def _with_a_column_for_each_tier(
 
 
 def _repeats(span: Annotation, value: str, around: Annotation) -> bool:
+    """Whether a cell only repeats the text of a longer annotation on its tier."""
     same_time = (span.start_s, span.end_s) == (around.start_s, around.end_s)
     return value == around.value and span.end_s <= around.end_s and not same_time
 
