@@ -198,7 +198,7 @@ def memory_by_hour(bench, samples, hours):
         return [np.median(part) for part in np.array_split(memory_mb, 4)], max(memory_mb)
 
     quarters_mb, peak_mb = over_bluetooth(bench, "movesense", samples.sensors, play)
-    return f"{', '.join(f'{mb:.0f}' for mb in quarters_mb)} MB, and at most {peak_mb:.0f}"
+    return f"{', '.join(f'{mb:.1f}' for mb in quarters_mb)} MB, and at most {peak_mb:.1f}"
 
 
 def main():

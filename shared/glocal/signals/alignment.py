@@ -60,7 +60,9 @@ class Aligner:
 
 def _merge(parts: Sequence[Samples], sensors: Sensors) -> Samples:
     """Where the parts' labels disagree, the label is unknown."""
-    time_s = np.unique(np.concatenate([part.time_s for part in parts]))
+    # Not np.unique, which loads NumPy's masked arrays into a live gateway.
+    time_s = np.sort(np.concatenate([part.time_s for part in parts]), kind="stable")
+    time_s = time_s[time_s > np.concatenate([[-np.inf], time_s[:-1]])]
     accel_g = np.full((len(time_s), len(sensors), 3), np.nan, np.float32)
     labels = np.full((len(parts), len(time_s)), UNKNOWN, np.int8)
     for part, label in zip(parts, labels, strict=True):
