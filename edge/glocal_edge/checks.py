@@ -105,7 +105,7 @@ def _damage(db: Database) -> Iterator[Finding]:
             "failed" if lost else "warning",
             (
                 f"Damaged and set aside: {describe_damage(recent)}. The rest is in use. The disk may be "
-                "failing: copy the folder to a new one. Learning a file again restores it."
+                "failing: copy the folder to a new one. `learn` or `label` with the same file restores it."
             ),
         )
     elif noted:

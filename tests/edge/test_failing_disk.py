@@ -7,11 +7,14 @@ import sys
 import zlib
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
+from glocal.signals.samples import UNKNOWN
 from glocal.wire.lines import encode
 from glocal_edge.store.blocks import Block, pack, rounded_to_mg, unpack
 from glocal_edge.store.decisions import read_trace
+from glocal_edge.store.labels import read_intervals
 from glocal_edge.store.models import read_model
 from tests.gateways import Gateway, flip, global_model, saved, unlabelled, wearer, with_own_mounts
 from tests.protocol import holds_part_of, stored_bytes
@@ -57,6 +60,22 @@ def test_a_damaged_minute_is_set_aside_and_the_rest_is_learnt_from(gateway):
 
     gateway.learn(wearer(3, 5))
     assert finding(gateway, "state", status=0).startswith("ok: Sound")
+
+
+@pytest.mark.parametrize(
+    "change", ["label = 0", "start_s = start_s + 0.25", "end_s = 1e300", "end_s = x'00'", "recording = 3"]
+)
+def test_a_damaged_freeze_becomes_unknown_time_and_is_reported(gateway, change):
+    samples = wearer(3, 2)
+    gateway.learn(samples)
+    with gateway.open() as db:
+        start_s, end_s = db.rows("SELECT start_s, end_s FROM labels WHERE label = 1")[0]
+        db.rows("PRAGMA foreign_keys = OFF")
+        db.rows(f"UPDATE labels SET {change} WHERE start_s = ?", start_s)
+        expected = np.where((samples.time_s >= start_s) & (samples.time_s < end_s), UNKNOWN, samples.label)
+        np.testing.assert_array_equal(read_intervals(db, 1).label_at(samples.time_s), expected)
+    assert gateway.status()["labelled_s"] == pytest.approx(120 - (end_s - start_s))
+    assert "some labels of" in finding(gateway, "state", status=1)
 
 
 def test_doctor_finds_damage_in_unlabelled_samples_and_in_decisions(gateway, tmp_path):

@@ -96,8 +96,9 @@ def test_the_migration_keeps_every_row(gateway):
     gateway.status()
     after = content(gateway.state)
     assert (before["format"], after["format"]) == (1, 2)
-    for table in ("recordings", "blocks", "labels", "marks", "traces", "episodes"):
+    for table in ("recordings", "blocks", "marks", "traces", "episodes"):
         assert after[table] == before[table] != []
+    assert [row[:-1] for row in after["labels"]] == before["labels"] != []
     assert after["exchange"] == [(*before["exchange"][0], None)]
     assert after["wearer"] == [(*before["wearer"][0][:-1], None, None)]
     assert sorted(query(gateway.state, models)) == sorted(models_before)

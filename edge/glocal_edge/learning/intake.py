@@ -22,7 +22,7 @@ from glocal.signals.sensors import Sensors
 from glocal_edge.config import Config
 from glocal_edge.store.blocks import MAX_TIME_S, STEP_S, Block, labels_of, pack, whole_blocks
 from glocal_edge.store.capacity import enforce_cap
-from glocal_edge.store.labels import count_episodes, read_intervals
+from glocal_edge.store.labels import count_episodes, read_intervals, total_s
 from glocal_edge.store.recordings import add_block, add_file_recording, find_copies, set_clock
 from glocal_edge.store.wearer import configure, note_change, require_present, set_patient
 
@@ -197,6 +197,5 @@ def _store(db: Database, staged: _Staged, spool: IO[bytes], replaced: bool) -> L
     for start_s, end_s, size, labels in staged.blocks:
         add_block(db, recording, Block(start_s, end_s, spool.read(size)), labels)
     labels = read_intervals(db, recording)
-    lengths_s = labels.end_s - labels.start_s
-    labelled_s, frozen_s = float(lengths_s.sum()), float(lengths_s[labels.label == FREEZE].sum())
+    labelled_s, frozen_s = total_s(labels), total_s(labels[labels.label == FREEZE])
     return Learnt(source.name, labelled_s, frozen_s, replaced, count_episodes(labels), source.sensors)

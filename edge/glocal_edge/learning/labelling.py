@@ -9,7 +9,7 @@ from glocal.recordings.labelling import check_fit
 from glocal.recordings.labels import align
 from glocal.signals.intervals import Intervals
 from glocal.signals.samples import FREEZE
-from glocal_edge.store.labels import clear_labels, count_episodes, replace_labels
+from glocal_edge.store.labels import clear_labels, count_episodes, replace_labels, total_s
 from glocal_edge.store.recordings import Mark, StoredRecording, list_marks, list_recordings
 from glocal_edge.store.wearer import note_change, require_present
 
@@ -66,8 +66,8 @@ def apply_labels(db: Database, intervals: Intervals, placement: Placement) -> Ap
             )
         check_fit(intervals, f"recording {recording.id}", recording.start_s, recording.end_s)
         note_change(db)
-    labelled_s, frozen_s = _total_s(applied), _total_s(applied[applied.label == FREEZE])
-    missed_s = round(_total_s(intervals) - labelled_s, 3)
+    labelled_s, frozen_s = total_s(applied), total_s(applied[applied.label == FREEZE])
+    missed_s = round(total_s(intervals) - labelled_s, 3)
     return Applied(recording.id, start_s, end_s, labelled_s, frozen_s, missed_s, count_episodes(applied))
 
 
@@ -109,7 +109,3 @@ def _chosen_marks(db: Database, placement: Placement) -> list[Mark]:
             "Label each recording with its own --mark and --flash."
         )
     return marks
-
-
-def _total_s(intervals: Intervals) -> float:
-    return float((intervals.end_s - intervals.start_s).sum())

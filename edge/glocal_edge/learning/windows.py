@@ -16,7 +16,7 @@ from glocal.signals.intervals import Intervals
 from glocal.signals.samples import EVERYDAY, FREEZE
 from glocal.signals.sensors import MAX_SENSORS, in_order
 from glocal_edge.store.blocks import BLOCK_S, TOLERANCE_S
-from glocal_edge.store.labels import read_intervals
+from glocal_edge.store.labels import read_intervals, total_s
 from glocal_edge.store.recordings import list_recordings, read_samples
 
 MAX_TRAINING_S: Final = 2 * 3600
@@ -43,9 +43,8 @@ class _Span:
 def stored_windows(db: Database, method: Method) -> Windows:
     """Those fit for training, recording by recording, in time order."""
     with db.transaction(write=False):
-        recordings = [recording for recording in list_recordings(db) if recording.labelled_s]
-        labels = {recording.id: read_intervals(db, recording.id) for recording in recordings}
-        labelled_s = sum(recording.labelled_s for recording in recordings)
+        labels = {each.id: found for each in list_recordings(db) if len(found := read_intervals(db, each.id))}
+        labelled_s = sum(map(total_s, labels.values()))
         features = method.features
         spans = (
             _visits(labels, features)

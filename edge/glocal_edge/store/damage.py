@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import astuple, dataclass
-from typing import Final, Literal, TypeAlias, TypeVar
+from typing import Final, Literal, Self, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -21,7 +21,7 @@ RECENT_S: Final = 7 * 86_400
 
 LISTED: Final = 3
 
-Part: TypeAlias = Literal["blocks", "traces", "models"]
+Part: TypeAlias = Literal["blocks", "traces", "labels", "models"]
 T = TypeVar("T")
 
 
@@ -31,9 +31,13 @@ class Damage:
     recording: int | None
     start_s: float | None
     end_s: float | None
-    """These three are None for a model."""
+    """These three are None for a model, and the times for labels."""
 
     found_utc: float
+
+    @classmethod
+    def of_model(cls) -> Self:
+        return cls("models", None, None, None, time.time())
 
     @property
     def place(self) -> tuple[object, ...]:
@@ -46,6 +50,10 @@ class Damage:
     def __str__(self) -> str:
         if self.part == "models":
             return "a stored model"
+        if self.part == "labels":
+            return (
+                f"some labels of {'a recording' if self.recording is None else f'recording {self.recording}'}"
+            )
         what = "samples" if self.part == "blocks" else "decisions"
         return f"the {what} of recording {self.recording} from {self.start_s:.0f} to {self.end_s:.0f} s"
 
@@ -59,6 +67,10 @@ def list_damage(db: Database, within_s: float = np.inf) -> list[Damage]:
 def describe_damage(damage: Sequence[Damage]) -> str:
     more = f", and {len(damage) - LISTED} more" if len(damage) > LISTED else ""
     return "; ".join(map(str, damage[-LISTED:])) + more
+
+
+def warn_of(damage: Damage) -> None:
+    log.warning("The disk has damaged %s, now set aside. Run `glocal-edge doctor`.", damage)
 
 
 def note_damage(db: Database, damage: Damage) -> None:
@@ -97,7 +109,7 @@ def checked_blocks(
 
 def _set_aside(db: Database, damage: Damage) -> Damage:
     if not db.value("SELECT 1 FROM damage WHERE (part, recording, start_s) = (?, ?, ?)", *damage.place):
-        log.warning("The disk has damaged %s, which are set aside. Run `glocal-edge doctor`.", damage)
+        warn_of(damage)
         with suppress(StateError), db.another() as writer:
             note_damage(writer, damage)
     return damage

@@ -9,6 +9,7 @@ from typing import Final
 
 from glocal.programs.database import Database, UnwritableError
 from glocal_edge.store.exchange import read_exchange
+from glocal_edge.store.labels import repair_labels
 from glocal_edge.store.models import repair_models
 from glocal_edge.store.schema import BULKY, FORMAT, MIGRATIONS, SCHEMA
 from glocal_edge.store.wearer import read_wearer
@@ -30,6 +31,7 @@ def open_store(folder: Path, *, create: bool = False) -> Iterator[Database]:
         db = Database(folder / DATABASE, SCHEMA, FORMAT, create=create, migrations=MIGRATIONS, bulky=BULKY)
         with closing(db):
             repair_models(db)
+            repair_labels(db)
             yield db
 
 

@@ -1,17 +1,79 @@
-"""Label intervals, by recording. They never overlap, and cover only time whose samples are stored."""
+"""Label intervals, by recording. They never overlap, and cover only time whose samples are stored.
+
+Each has a checksum. The time of one that the disk has damaged is unknown.
+"""
+
+import struct
+import time
+import zlib
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from glocal.programs.database import Database
+from glocal.programs.database import DamagedError, Database, UnwritableError
 from glocal.signals.intervals import Intervals
 from glocal.signals.samples import FREEZE, NO_FREEZE, UNKNOWN
 from glocal_edge.store.blocks import TOLERANCE_S
+from glocal_edge.store.damage import Damage, note_damage, warn_of
+
+
+class LabelRow(NamedTuple):
+    recording: int
+    start_s: float
+    end_s: float
+    label: int
+    edition: int
+    """Numbers the label files that `label` applied. It is 0 for labels that came with the samples."""
+
+    def checksum(self) -> int | None:
+        """None if damage has left a value of another type."""
+        with suppress(TypeError, struct.error):
+            # SQLite gives -0.0 back as 0.0, and so does adding 0.
+            return zlib.crc32(struct.pack("<q2d2q", *(value + 0 for value in self)))
+        return None
+
+
+def write_label(db: Database, row: LabelRow) -> None:
+    db.rows("REPLACE INTO labels VALUES (?, ?, ?, ?, ?, ?)", *row, row.checksum())
+
+
+def _sound_rows(db: Database, condition: str, *values: object) -> list[LabelRow]:
+    stored = db.rows(f"SELECT * FROM labels WHERE {condition}", *values)
+    return [LabelRow(*row[:-1]) for row in stored if _is_sound(row)]
+
+
+def _is_sound(stored: tuple[Any, ...]) -> bool:
+    return stored[-1] is not None and stored[-1] == LabelRow(*stored[:-1]).checksum()
+
+
+def damaged_labels(db: Database) -> list[Damage]:
+    """Their times cannot be trusted, so only their recordings are named."""
+    recordings = {row[0] for row in db.stream("SELECT * FROM labels") if not _is_sound(row)}
+    known = "SELECT id FROM recordings WHERE id = ?"
+    return [Damage("labels", db.value(known, number), None, None, time.time()) for number in recordings]
+
+
+def repair_labels(db: Database) -> None:
+    """Drop any interval that the disk has damaged. Where that fails, `read_intervals` passes it over."""
+    with suppress(DamagedError, UnwritableError):
+        if not (found := damaged_labels(db)):
+            return
+        for damage in found:
+            warn_of(damage)
+        with db.transaction():
+            for damage in damaged_labels(db):
+                note_damage(db, damage)
+            # A damaged key is out of order, so SQLite cannot find its row to delete it.
+            sound = _sound_rows(db, "TRUE")
+            db.rows("DELETE FROM labels")
+            for row in sound:
+                write_label(db, row)
 
 
 def read_intervals(db: Database, recording: int) -> Intervals:
-    return _intervals(
-        db.rows("SELECT start_s, end_s, label FROM labels WHERE recording = ? ORDER BY start_s", recording)
-    )
+    rows = _sound_rows(db, "recording = ? ORDER BY start_s", recording)
+    return _intervals([(row.start_s, row.end_s, row.label) for row in rows])
 
 
 def labelled_seconds(db: Database) -> tuple[float, float]:
@@ -20,6 +82,10 @@ def labelled_seconds(db: Database) -> tuple[float, float]:
         "SELECT total(end_s - start_s), total((end_s - start_s) * (label = ?)) FROM labels", FREEZE
     )[0]
     return labelled_s, frozen_s
+
+
+def total_s(intervals: Intervals) -> float:
+    return float((intervals.end_s - intervals.start_s).sum())
 
 
 def count_episodes(intervals: Intervals) -> int:
@@ -34,25 +100,24 @@ def add_labels(db: Database, recording: int, intervals: Intervals, edition: int 
     for start_s, end_s, label in zip(
         known.start_s.tolist(), known.end_s.tolist(), known.label.tolist(), strict=True
     ):
-        db.rows(
-            f"""UPDATE labels SET end_s = ?3
-                WHERE recording = ?1 AND abs(end_s - ?2) < {TOLERANCE_S} AND label = ?4 AND edition = ?5
-                AND start_s = (SELECT max(start_s) FROM labels WHERE recording = ?1 AND start_s < ?2)""",
-            *(row := (recording, start_s, end_s, label, edition)),
-        )
-        if not db.value("SELECT changes()"):
-            db.rows("INSERT INTO labels VALUES (?, ?, ?, ?, ?)", *row)
+        row = LabelRow(recording, start_s, end_s, label, edition)
+        for last in _sound_rows(
+            db, "recording = ? AND start_s < ? ORDER BY start_s DESC LIMIT 1", recording, start_s
+        ):
+            if abs(last.end_s - start_s) < TOLERANCE_S and (last.label, last.edition) == (label, edition):
+                row = last._replace(end_s=end_s)
+        write_label(db, row)
 
 
 def clear_labels(db: Database, recording: int, start_s: float = -np.inf, end_s: float = np.inf) -> None:
     """Make a span of time unknown, and keep the parts of intervals that stick out of it."""
-    touching = "FROM labels WHERE recording = ? AND end_s > ? AND start_s < ?"
-    rows = db.rows(f"SELECT start_s, end_s, label, edition {touching}", recording, start_s, end_s)
-    db.rows(f"DELETE {touching}", recording, start_s, end_s)
-    for old_start_s, old_end_s, *rest in rows:
-        for first_s, last_s in ((old_start_s, start_s), (end_s, old_end_s)):
-            if last_s - first_s > TOLERANCE_S:
-                db.rows("INSERT INTO labels VALUES (?, ?, ?, ?, ?)", recording, first_s, last_s, *rest)
+    touching = "recording = ? AND end_s > ? AND start_s < ?"
+    rows = _sound_rows(db, touching, recording, start_s, end_s)
+    db.rows(f"DELETE FROM labels WHERE {touching}", recording, start_s, end_s)
+    for row in rows:
+        for part in (row._replace(end_s=start_s), row._replace(start_s=end_s)):
+            if part.end_s - part.start_s > TOLERANCE_S:
+                write_label(db, part)
 
 
 def replace_labels(db: Database, recording: int, intervals: Intervals) -> Intervals:

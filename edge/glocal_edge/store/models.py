@@ -5,7 +5,6 @@ a copy of the one to detect with. `spare` is a second copy, so that even a pin o
 """
 
 import logging
-import time
 import zlib
 from collections.abc import Mapping, Sequence, Set
 from contextlib import suppress
@@ -22,13 +21,11 @@ from glocal.models.kernel import Model
 from glocal.models.scorer import ModelInfo, Scorer
 from glocal.programs.database import DamagedError, Database, UnwritableError
 from glocal.signals.sensors import Sensors
-from glocal_edge.store.damage import Damage, note_damage
+from glocal_edge.store.damage import Damage, note_damage, warn_of
 from glocal_edge.store.decisions import worn_sensors
 from glocal_edge.store.wearer import note_change, read_wearer, require_present
 
 log = logging.getLogger(__name__)
-
-_DAMAGED = "The disk has damaged a stored model, which is set aside. Run `glocal-edge doctor`."
 
 Kind: TypeAlias = Literal["local", "global", "file"]
 Role: TypeAlias = Kind | Literal["active", "spare"]
@@ -186,7 +183,7 @@ def repair_models(db: Database) -> bool:
 
 @cache
 def _warn_once(_: Path) -> None:
-    log.warning(_DAMAGED)
+    warn_of(Damage.of_model())
 
 
 def keep_sound_models(db: Database, sound: dict[Role, StoredModel], damaged: Set[str]) -> None:
@@ -198,8 +195,8 @@ def keep_sound_models(db: Database, sound: dict[Role, StoredModel], damaged: Set
     _write_only(db, sound)
     if not damaged:
         return
-    log.warning(_DAMAGED)
-    note_damage(db, Damage("models", None, None, None, time.time()))
+    warn_of(damage := Damage.of_model())
+    note_damage(db, damage)
     if active is None and read_wearer(db).pinned:
         log.warning("No sound copy of the pinned model is left, so the pin has ended.")
         db.rows("UPDATE wearer SET pinned = 0")

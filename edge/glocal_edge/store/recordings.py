@@ -11,7 +11,7 @@ from glocal.signals.samples import Samples
 from glocal_edge.store.blocks import TOLERANCE_S, Block, unpack
 from glocal_edge.store.damage import Damage, Part, checked_blocks, sound_blocks
 from glocal_edge.store.decisions import unpack_rows
-from glocal_edge.store.labels import add_labels, read_intervals
+from glocal_edge.store.labels import add_labels, damaged_labels, read_intervals
 
 
 @dataclass(frozen=True)
@@ -112,9 +112,9 @@ def read_samples(
 
 
 def check_recordings(db: Database) -> list[Damage]:
-    """Read every stored block of samples and of decisions, and set aside those that are damaged."""
+    """Read every stored block of samples and of decisions, and every label. Damaged ones are set aside."""
     readers: dict[Part, Callable[[Block], object]] = {"blocks": unpack, "traces": unpack_rows}
-    return [
+    return damaged_labels(db) + [
         found
         for (recording,) in db.rows("SELECT id FROM recordings")
         for table, reader in readers.items()

@@ -9,6 +9,7 @@ from glocal.errors import InputError
 from glocal.models.correction import Correction
 from glocal.programs.database import Database
 from glocal.wire.messages import Release, Signed, decode
+from glocal_edge.store.labels import LabelRow, write_label
 from glocal_edge.store.models import Kind, Role, StoredModel, keep_sound_models
 
 FORMAT: Final = 2
@@ -23,6 +24,7 @@ CREATE TABLE labels (
     end_s REAL NOT NULL,
     label INTEGER NOT NULL CHECK (label IN (0, 1, 2)),
     edition INTEGER NOT NULL,
+    checksum INTEGER NOT NULL,
     PRIMARY KEY (recording, start_s)
 ) WITHOUT ROWID;
 
@@ -43,7 +45,7 @@ CREATE TABLE detectors (
 );
 
 CREATE TABLE damage (
-    part TEXT NOT NULL CHECK (part IN ('blocks', 'traces', 'models')),
+    part TEXT NOT NULL CHECK (part IN ('blocks', 'traces', 'labels', 'models')),
     recording INTEGER,
     start_s REAL,
     end_s REAL,
@@ -136,7 +138,7 @@ def _from_1(db: Database) -> None:
             UPDATE wearer SET trained_features = NULL;"""  # which asks for training by this release
     )
     for row in labels:
-        db.rows("INSERT INTO labels VALUES (?, ?, ?, ?, ?)", *row)
+        write_label(db, LabelRow(*row))
 
     release = _held_release(db)
     sound = {
