@@ -73,7 +73,7 @@ def read_status(db: Database) -> Status:
 
 
 def describe_status(status: Status) -> str:
-    rows = [("Gateway", status.name or "has never used a hub"), *_service_rows(status)]
+    rows = [("Gateway", status.name or "has no name at a hub"), *_service_rows(status)]
     if status.forgotten or status.withdrawn:
         rows.append(("Withdrawal", _withdrawal(status)))
     if status.forgotten:
@@ -139,7 +139,9 @@ def _fleet_rows(status: Status) -> Iterator[tuple[str, str]]:
 def _withdrawal(status: Status) -> str:
     if not status.forgotten:
         return "the hub has erased this wearer and takes no more uploads; `forget` erases this folder too"
-    if status.withdrawn or status.name is None:
+    if status.name is None:
+        return "the wearer is forgotten, and the folder names no hub to tell"
+    if status.withdrawn:
         return "the wearer is forgotten, and no hub holds anything of theirs"
     return "the wearer is forgotten here; the hub will be told when `run` or `forget` next reaches it"
 

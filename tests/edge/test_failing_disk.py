@@ -125,6 +125,54 @@ def test_a_damaged_local_model_is_trained_again(gateway):
     assert gateway.status()["model"]["version"] == own
 
 
+def spoil(gateway, found, replacement):
+    path = gateway.state / "gateway.db"
+    path.write_bytes(path.read_bytes().replace(found, replacement))
+    assert "backup" in gateway("status", status=5).stderr
+
+
+SCHEMA_FLIP = (b"CREATE TABLE marks", b"CREATE TAbLD marks")
+SETTING_FLIP = (b"default\x07\xd0", b"default\x87\xd0")  # a cap of 2000 MB turns negative
+HEADER_FLIP = (b"SQLite format 3", b"SQLite format 7")
+
+
+def test_a_pinned_wearer_keeps_the_same_cues_when_sqlite_refuses_the_file(gateway, visit):
+    gateway.learn(wearer(3, 5))
+    gateway("pin", "--sensitivity", 2)
+    expected = [row.endswith(",1") for row in gateway("detect", visit).stdout.splitlines()[1:]]
+    spoil(gateway, *SCHEMA_FLIP)
+    before = (gateway.state / "gateway.db").read_bytes()
+    decisions, log = gateway.run_through(unlabelled(wearer(4, 1)), status=5)
+    assert [row["cue"] for row in decisions] == expected
+    assert any(expected)
+    assert "Cannot record" in log
+    assert (gateway.state / "gateway.db").read_bytes() == before
+
+
+def test_a_model_file_detects_when_nothing_can_be_read(gateway, tmp_path):
+    gateway.receive(*global_model(1, 2))
+    (tmp_path / "model.onnx").write_bytes(global_model(1, 2)[1])
+    spoil(gateway, *HEADER_FLIP)
+    assert "run --model FILE" in gateway.run_through(wearer(3, 1)[:0], status=5)[1]
+    decisions, _ = gateway.run_through(wearer(4, 1), "--model", tmp_path / "model.onnx", status=5)
+    assert any(row["cue"] for row in decisions)
+
+
+@pytest.mark.parametrize(
+    ("damage", "name"), [(SCHEMA_FLIP, "P01"), (SETTING_FLIP, "P01"), (HEADER_FLIP, None)]
+)
+def test_a_folder_that_sqlite_refuses_is_erased(gateway, damage, name):
+    gateway.receive(*global_model(1, 2))
+    with gateway.open() as db:
+        db.rows("UPDATE exchange SET name = 'P01'")
+        db.rows("INSERT INTO recordings (name) VALUES ('p0451_visit')")
+    spoil(gateway, *damage)
+    assert ("not been told yet" if name else "glocal-hub forget NAME") in gateway("forget").stdout
+    assert b"p0451" not in stored_bytes(gateway.state)
+    status = gateway.status()
+    assert (status["forgotten"], status["name"], status["model"]) == (True, name, None)
+
+
 def test_on_a_read_only_disk_the_service_cues_and_says_that_it_cannot_record(gateway):
     gateway.receive(*global_model(1, 2))
     samples = unlabelled(wearer(3, 3))

@@ -7,13 +7,19 @@ import click
 from glocal.errors import LinkError, StateError
 from glocal.programs.console import json_option, print_result
 from glocal.programs.database import Database, UnwritableError
+from glocal.programs.salvage import Salvage
 from glocal_edge.config import LINK_FLAGS, Config, config_options
 from glocal_edge.hub_link import read_link, round_trip
 from glocal_edge.store.exchange import read_exchange
-from glocal_edge.store.folder import forget, open_store
+from glocal_edge.store.folder import forget, open_or_salvage, open_store
 from glocal_edge.store.wearer import read_wearer
 
 _LATER = "Keep the folder: the hub is told when `run` or `forget` next reaches it."
+_NO_HUB = "This folder names no hub, so nobody was withdrawn from one."
+_NAME_LOST = (
+    "The folder was too damaged to tell its name at a hub, so nobody was withdrawn. "
+    "If it used one, run `glocal-hub forget NAME` there."
+)
 
 
 @click.command("forget")
@@ -30,30 +36,40 @@ def command(config: Config, yes: bool, as_json: bool) -> None:
     Example:
       glocal-edge forget --state wearer --bundle p01.bundle
     """
-    with open_store(config.folder) as db:
-        name = read_exchange(db).name
+    with open_or_salvage(config.folder, _identity) as (db, (name, forgotten)):
+        name_is_lost = isinstance(db, Salvage) and "exchange" not in db.salvaged
         if config.has_link and name:
             _check_identity(db, config)
-        if sys.stdin.isatty() and not (yes or read_wearer(db).forgotten):
-            whose = f"and withdraw {name} from the hub" if name else "which has never used a hub"
-            click.confirm(f"Erase all data in {config.folder}, {whose}, for good?", abort=True, err=True)
+        if sys.stdin.isatty() and not (yes or forgotten):
+            whom = f"withdraw {name} from the hub" if name else "withdraw nobody from a hub"
+            click.confirm(f"Erase all data in {config.folder}, and {whom}, for good?", abort=True, err=True)
         forget(db)
-        problem = "No hub is configured here."
+
+    if name:
+        pending, outcome = _withdraw(config)
+    else:
+        pending, outcome = name_is_lost, _NAME_LOST if name_is_lost else _NO_HUB
+    result = {"erased": True, "withdrawal_pending": pending}
+    print_result(result, f"The wearer's data is erased from {config.folder}.\n{outcome}", as_json)
+
+
+def _identity(db: Database) -> tuple[str | None, bool]:
+    """The name that the folder has used at its hub, and whether it is erased already."""
+    return read_exchange(db).name, read_wearer(db).forgotten
+
+
+def _withdraw(config: Config) -> tuple[bool, str]:
+    """Whether the hub has still to be told, and the outcome in words."""
+    problem = "No hub is configured here."
+    with open_store(config.folder) as db:
         try:
-            if read_exchange(db).name:
-                round_trip(db, config)
+            round_trip(db, config)
         except (LinkError, UnwritableError) as error:
             problem = str(error)
         exchange = read_exchange(db)
-
     if exchange.withdrawn:
-        outcome = f"The hub has erased the contribution of {exchange.name}."
-    elif exchange.name is None:
-        outcome = "This folder never used a hub, so nobody was withdrawn from one."
-    else:
-        outcome = f"The hub has not been told yet. {problem} {_LATER}"
-    result = {"erased": True, "withdrawal_pending": exchange.name is not None and not exchange.withdrawn}
-    print_result(result, f"The wearer's data is erased from {config.folder}.\n{outcome}", as_json)
+        return False, f"The hub has erased the contribution of {exchange.name}."
+    return True, f"The hub has not been told yet. {problem} {_LATER}"
 
 
 def _check_identity(db: Database, config: Config) -> None:

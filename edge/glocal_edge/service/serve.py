@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from glocal.detection.detector import Detector
 from glocal.errors import StateError
-from glocal.programs.database import UnwritableError, service_lock
+from glocal.programs.database import DamagedError, UnwritableError, service_lock
 from glocal_edge.config import Config
 from glocal_edge.inputs import Input, open_input
 from glocal_edge.outputs import open_cue, open_sync_button
@@ -20,8 +20,7 @@ from glocal_edge.service.backlog import Backlog
 from glocal_edge.service.heartbeat import Heartbeat, clear_heartbeat, write_heartbeat
 from glocal_edge.service.loop import Loop
 from glocal_edge.service.startup import prepare, read_model_file
-from glocal_edge.store.exchange import read_exchange
-from glocal_edge.store.folder import open_store
+from glocal_edge.store.folder import open_or_salvage
 from glocal_edge.watchdog import supervised
 
 if TYPE_CHECKING:
@@ -48,11 +47,12 @@ def serve(config: Config) -> None:
 
     with ExitStack() as stack:
         stack.enter_context(service_lock(folder))
-        db = stack.enter_context(open_store(folder, create=True))
-        db.rows("PRAGMA cache_size = -256")  # in KB: what the service writes, it seldom reads again
         clear_heartbeat(folder)
         stack.callback(clear_heartbeat, folder)
-        setup, probe = prepare(db, config, file), read_exchange(db).probe
+        db, setup = stack.enter_context(
+            open_or_salvage(folder, partial(prepare, config=config, file=file), create=True)
+        )
+        db.limit_cache(kilobytes=256)  # what the service writes, it seldom reads again
         detector = Detector(setup.method, sensitivity=setup.sensitivity)
 
         sensor = stack.enter_context(open_input(config.input))
@@ -64,8 +64,8 @@ def serve(config: Config) -> None:
         if config.has_link:
             vitals = Vitals(sensor, backlog, background, reads_stdin=config.input.source in ("-", ("-",)))
             try:
-                hub = stack.enter_context(open_hub_session(db, link, vitals, probe))
-            except UnwritableError as error:
+                hub = stack.enter_context(open_hub_session(db, link, vitals, setup.probe))
+            except (DamagedError, UnwritableError) as error:
                 log.error("The gateway cannot join its hub. %s Detection goes on.", error)
 
         with open_cue(config.cue) as cue, supervised() as beat:

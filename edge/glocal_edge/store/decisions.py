@@ -11,7 +11,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from glocal.arrays import Bools, Floats
-from glocal.programs.database import Database
+from glocal.programs.database import DamagedError, Database
 from glocal.signals.sensors import V1_SENSORS, Sensors
 from glocal.signals.tables import SensorTable
 from glocal_edge.store.blocks import Block, those
@@ -97,12 +97,12 @@ def read_trace(db: Database, recording: int, start_s: float = -np.inf, end_s: fl
 
 def worn_sensors(db: Database) -> Sensors:
     """Those that worked in the last minute in which the service had a signal, among its last hundred."""
-    for start_s, end_s, data in db.rows(
-        "SELECT start_s, end_s, CAST(data AS BLOB) FROM traces ORDER BY rowid DESC LIMIT 100"
-    ):
-        with suppress(ValueError, zlib.error):
-            if sensors := _worked(_trace([unpack_rows(Block(start_s, end_s, data))])):
-                return sensors
+    newest = "SELECT start_s, end_s, CAST(data AS BLOB) FROM traces ORDER BY rowid DESC LIMIT 100"
+    with suppress(DamagedError):
+        for start_s, end_s, data in db.rows(newest):
+            with suppress(TypeError, ValueError, zlib.error):
+                if sensors := _worked(_trace([unpack_rows(Block(start_s, end_s, data))])):
+                    return sensors
     return ()
 
 

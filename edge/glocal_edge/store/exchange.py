@@ -41,7 +41,7 @@ class Exchange(msgspec.Struct, frozen=True, array_like=True):
 
 
 def read_exchange(db: Database) -> Exchange:
-    return msgspec.convert(db.rows("SELECT * FROM exchange")[0], Exchange, strict=False)
+    return db.only_row("exchange", Exchange)
 
 
 def queue_upload(db: Database, upload: bytes) -> None:

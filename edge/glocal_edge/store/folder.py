@@ -2,17 +2,20 @@
 
 import os
 import shutil
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from typing import Final
+from typing import Final, TypeVar
 
-from glocal.programs.database import Database, UnwritableError
+from glocal.programs.database import DamagedError, Database, UnwritableError
+from glocal.programs.salvage import Salvage
 from glocal_edge.store.exchange import read_exchange
 from glocal_edge.store.labels import repair_labels
-from glocal_edge.store.models import repair_models
+from glocal_edge.store.models import active_model, repair_models
 from glocal_edge.store.schema import BULKY, FORMAT, MIGRATIONS, SCHEMA
 from glocal_edge.store.wearer import read_wearer
+
+T = TypeVar("T")
 
 DATABASE: Final = "gateway.db"
 
@@ -33,6 +36,23 @@ def open_store(folder: Path, *, create: bool = False) -> Iterator[Database]:
             repair_models(db)
             repair_labels(db)
             yield db
+
+
+@contextmanager
+def open_or_salvage(
+    folder: Path, first: Callable[[Database], T], *, create: bool = False
+) -> Iterator[tuple[Database, T]]:
+    """The store, and what `first` makes of it. If that meets damage, it runs again on a `Salvage`."""
+    with ExitStack() as stack:
+        try:
+            db = stack.enter_context(open_store(folder, create=create))
+            result = first(db)
+        except DamagedError as damage:
+            stack.close()
+            tables = {"wearer": read_wearer, "exchange": read_exchange, "models": active_model}
+            db = stack.enter_context(closing(Salvage(folder / DATABASE, SCHEMA, FORMAT, tables, damage)))
+            result = first(db)
+        yield db, result
 
 
 def forget(db: Database) -> None:

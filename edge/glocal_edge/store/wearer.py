@@ -4,6 +4,7 @@ import logging
 
 import msgspec
 
+from glocal.detection.cue import SENSITIVITIES
 from glocal.errors import StateError
 from glocal.methods import METHODS, Method
 from glocal.programs.database import Database, is_served
@@ -30,6 +31,11 @@ class Wearer(msgspec.Struct, frozen=True, array_like=True):
     shortfall: str | None
     """How much more must be labelled before the local model may cue."""
 
+    def __post_init__(self) -> None:
+        # A flipped bit could otherwise make the cap negative, and so empty the store.
+        if self.method_name not in METHODS or self.sensitivity not in SENSITIVITIES or self.max_store_mb < 1:
+            raise ValueError("No command can have set this.")
+
     @property
     def method(self) -> Method:
         return METHODS[self.method_name]
@@ -52,7 +58,7 @@ class Wearer(msgspec.Struct, frozen=True, array_like=True):
 
 
 def read_wearer(db: Database) -> Wearer:
-    return msgspec.convert(db.rows("SELECT * FROM wearer")[0], Wearer, strict=False)
+    return db.only_row("wearer", Wearer)
 
 
 def require_present(db: Database) -> Wearer:

@@ -7,7 +7,9 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
+
+import msgspec
 
 from glocal.errors import StateError
 from glocal.programs.sqlite_files import (
@@ -16,12 +18,14 @@ from glocal.programs.sqlite_files import (
     connect,
     may_write,
     overwrite,
+    read_only_uri,
     takes_lock,
     write_lock,
     zero_from,
 )
 
 Migration: TypeAlias = Callable[["Database"], None]
+T = TypeVar("T")
 
 _DAMAGED = "The file is damaged or is not Glocal's. Restore the state folder from a backup."
 _READ_ONLY = "Run as the user who owns the state folder. If the disk turned read-only by itself, replace it."
@@ -109,6 +113,14 @@ class Database:
         rows = self.rows(statement, *values)
         return rows[0][0] if rows else None
 
+    def only_row(self, table: str, kind: type[T]) -> T:
+        """The row of a table that has one, as an array-like `msgspec.Struct` that checks its values."""
+        try:
+            (row,) = self.rows(f"SELECT * FROM {table}")
+            return msgspec.convert(row, kind, strict=False)
+        except ValueError as error:
+            raise DamagedError(f"{self.path}: its {table} table makes no sense. {_DAMAGED}") from error
+
     def stream(self, statement: str, *values: object) -> Iterator[Any]:
         """The rows of a query one at a time, for results too large to hold."""
         with self._explained():
@@ -154,6 +166,9 @@ class Database:
         )
         return int((pages - free) * page_bytes)
 
+    def limit_cache(self, kilobytes: int) -> None:
+        self._execute(f"PRAGMA cache_size = {-kilobytes:d}")
+
     def scrub(self) -> None:
         """Leave no deleted byte in the file or its write-ahead log. The content must fit in memory."""
         # secure_delete misses the copies that rebalancing a page leaves in its unused space.
@@ -189,7 +204,7 @@ class Database:
                     fresh.backup(self._connection)
                     self._zero_after(len(image))
                 self.empty_log()
-            except UnwritableError:
+            except (DamagedError, UnwritableError):
                 if not may_write(self.path):
                     raise
                 self.close()
@@ -232,10 +247,7 @@ class Database:
 
     def _open_to_read(self, reason: str) -> None:
         self.close()  # the last connection takes the log with it
-        # sqlite.org/wal.html#readonly: with no log the file alone is complete; with one it is read as well.
-        log = beside(self.path, "wal")
-        logged = log.exists() and (log.stat().st_size > 0 or beside(self.path, "shm").exists())
-        uri = self.path.absolute().as_uri() + ("?mode=ro&readonly_shm=1" if logged else "?immutable=1")
+        uri = read_only_uri(self.path)
         self._reconnect(uri)
         if self._format() < self._version:
             self._reconnect(":memory:")
@@ -275,7 +287,7 @@ class Database:
                 "It was left untouched. Upgrade Glocal."
             )
         if tables and found not in (self._version, *self._migrations):
-            raise StateError(f"{self.path}: unknown tables. {_DAMAGED}")
+            raise DamagedError(f"{self.path}: unknown tables. {_DAMAGED}")
         return int(found)
 
     def _upgrade(self, found: int) -> None:

@@ -26,6 +26,13 @@ def connect(target: Path | str) -> sqlite3.Connection:
     return connection
 
 
+def read_only_uri(path: Path) -> str:
+    """With no log the file alone is complete; a log is read as well (sqlite.org/wal.html#readonly)."""
+    log = beside(path, "wal")
+    logged = log.exists() and (log.stat().st_size > 0 or beside(path, "shm").exists())
+    return path.absolute().as_uri() + ("?mode=ro&readonly_shm=1" if logged else "?immutable=1")
+
+
 def may_write(path: Path) -> bool:
     return os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)
 
