@@ -89,9 +89,10 @@ def check_fit(labels: Intervals, name: str, first_s: float, last_s: float) -> No
     frozen = labels.label == FREEZE
     inside, outside = int((frozen & touching).sum()), int((frozen & ~touching).sum())
     spanned_s, recorded_s = labels.end_s[-1] - labels.start_s[0], last_s - first_s
-    spans = f"The labels of {name} span {spanned_s:.4g} s, and its samples {recorded_s:.1f} s"
-    if not inside and spanned_s > SCALE_LIMIT * recorded_s:
-        where = " Every freeze lies outside the recording." if outside else ""
+    spans = f"The labels of {name} span {spanned_s:g} s, and its samples {recorded_s:.1f} s"
+    ends_inside = (frozen & touching & (labels.end_s <= last_s)).any()
+    if not ends_inside and spanned_s > SCALE_LIMIT * recorded_s:
+        where = " Every freeze lies outside the recording." if outside and not inside else ""
         raise InputError(
             f"{spans}.{where} If their times are milliseconds, name the columns start_ms and end_ms. "
             "If not, keep only this recording's labels in the file."

@@ -27,7 +27,7 @@ def applied(rows, time_s=MINUTE_S, own=UNKNOWN, **fields):
     ("rows", "message"),
     [
         ([(0, 10_000, 0), (10_000, 10_500, 1)], "Every freeze lies outside .* start_ms"),
-        ([(0, 60_000, 0)], "span 6e.04 s, and its samples 59.9 s"),
+        ([(0, 60_000, 0)], "span 60000 s, and its samples 59.9 s"),
         ([(0, 0.06, 0)], "name the columns start_s"),
         ([(0, 250, 0), (250, 375, 1)], "1 of the 1 labelled freezes .* outside"),
         ([(0, 50, 0), (50, 55, 1), (250, 255, 1), (300, 305, 1)], "2 of the 3"),
@@ -48,6 +48,11 @@ def test_video_may_outlast_its_recording_and_what_is_lost_is_said(caplog):
 def test_labels_in_frames_are_refused_although_one_freeze_falls_in_the_recording():
     with pytest.raises(InputError, match="Check the labels' unit"):
         applied([(0, 10, 0), (10, 50, 1), (50, 750, 0), (750, 950, 1), (950, 1500, 0)])
+
+
+def test_labels_in_milliseconds_are_refused_although_a_freeze_begins_in_the_recording():
+    with pytest.raises(InputError, match="milliseconds"):
+        applied([(0, 20, 0), (20, 700, 1), (700, 60_000, 0)])
 
 
 def test_ten_minutes_of_a_week_may_be_labelled():

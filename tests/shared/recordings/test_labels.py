@@ -163,7 +163,11 @@ def states(tier, walking, frozen):
         (states("FOG", "nein", "ja"), Tiers()),
         (states("FOG", "absent", "present"), Tiers()),
         (states("FOG", "walking", "freezing"), Tiers()),
-        (elan(("reviewed", 0, 60, ""), ("FOG", 10, 15, "walking"), ("FOG", 20, 30, "none")), Tiers()),
+        (states("FOG", "none", "trembling"), Tiers()),
+        (states("FOG", "0", "1"), Tiers(("FOG",), ("FOG",))),
+        (elan(("reviewed", 0, 60, ""), ("FOG", 10, 15, "walking"), ("FOG", 20, 30, "absent")), Tiers()),
+        ("Behavior,Modifiers,Start (s),Stop (s)\nreviewed,,0,60\nfreeze,None,10,15\n", Tiers()),
+        ("Start Time,End Time,Tier\n0,60000,reviewed\n10000,15000,freeze\n", Tiers()),
         (WIDE + "reviewed\tDuration\n0.0\t60.0\tok\t\n10.0\t15.0\t\tx\n", Tiers(("Duration",))),
         (states("FOG", "1", "2"), Tiers(frozen=("2",), reviewed=("1",))),
         (states("default", "no FoG", "FoG"), Tiers()),
@@ -181,6 +185,15 @@ def states(tier, walking, frozen):
 )
 def test_codes_and_odd_names_are_read_rightly(tmp_path, text, tiers):
     assert labels_of(tmp_path, text, tiers) == ONE_IN_A_MINUTE
+
+
+def test_one_row_that_says_0_is_a_trial_with_no_freeze(tmp_path):
+    assert labels_of(tmp_path, elan(("FOG", 0, 60, "0")), Tiers()) == [(0, 60, NO_FREEZE)]
+
+
+def test_tier_named_with_two_meanings_is_refused(tmp_path):
+    with pytest.raises(InputError, match="as frozen and as ignored"):
+        labels_of(tmp_path, states("FOG", "0", "1"), Tiers(("FOG",), ignored=("fog",)))
 
 
 def test_tier_that_exists_and_is_empty_means_no_freezes(tmp_path):
@@ -270,7 +283,7 @@ def test_boris_project(tmp_path):
     events = [(0, "reviewed"), (2, "tap"), (10, "freeze"), (15, "freeze"), (60, "reviewed")]
     project = {
         "behaviors_conf": {code: {"code": code, "type": kind} for code, kind in behaviours.items()},
-        "observations": {"v1": {"events": [[time_s, "", code, "", "", 7] for time_s, code in events]}},
+        "observations": {"v1": {"events": [[time_s, "", code, "None", "", 7] for time_s, code in events]}},
     }
     (path := tmp_path / "study.boris").write_text(json.dumps(project))
     assert listed(read_label_files([path], Tiers(ignored=("tap",))).agreed) == ONE_IN_A_MINUTE
@@ -311,6 +324,7 @@ def test_boris_project(tmp_path):
         (WIDE + "reviewed\tfreeze\t\n0.0\t60.0\tok\t\n10.0\t15.0\t\t\n", "line 3 .* tier cannot be told"),
         (WIDE + "reviewed\tfreeze\n0.0\t60.0\tok\t\n10.0\t15.0\tok\t\n", "line 3 .* tier cannot be told"),
         (states("FOG", "1", "2"), "may not be freezes: '1', '2'"),
+        (elan(("FOG", 0, 60, "none")), "may not be freezes: 'none'"),
         (states("FOG", "brak FOG", "FOG"), "may not be freezes"),
         ("FOG\t\t00:00:10:00\t00:00:15:12\tx\n", "counts frames"),
         (states("FOG", "walk", "stuck"), "may not be freezes"),

@@ -15,6 +15,7 @@ EVENT_KINDS = ("status", "behavior type")
 """The column that says START, STOP or POINT, before version 8 and since."""
 
 NO_SUBJECT = "No focal subject"
+NO_MODIFIER = "None"
 
 
 class _Behaviour(msgspec.Struct):
@@ -27,6 +28,10 @@ class _Event(msgspec.Struct, array_like=True):
     subject: str
     behaviour: str
     modifier: str
+
+    @property
+    def text(self) -> str:
+        return "" if self.modifier == NO_MODIFIER else self.modifier
 
 
 class _Observation(msgspec.Struct):
@@ -75,7 +80,7 @@ def read_project(source: Source) -> LabelFile:
     events = [
         (
             next(turns[event.behaviour, event.modifier]) if event.behaviour in states else "POINT",
-            Annotation(f"{source}, event {at}", event.time_s, event.time_s, event.behaviour, event.modifier),
+            Annotation(f"{source}, event {at}", event.time_s, event.time_s, event.behaviour, event.text),
         )
         for at, event in enumerate(sorted(observation.events, key=lambda event: event.time_s), 1)
     ]

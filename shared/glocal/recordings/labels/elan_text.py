@@ -42,6 +42,9 @@ class _Layout:
     def text(self) -> int:
         return self.end + self.forms * (1 + self.has_duration)
 
+    def has_length(self, row: Row) -> bool:
+        return seconds(row, self.begin) < seconds(row, self.end)
+
     def fits(self, row: Row) -> bool:
         cells = row.cells[self.begin : self.text]
         if len(row.cells) < self.text or not all(map(_is_readable, cells[:: self.forms])):
@@ -92,7 +95,8 @@ def read_rows(rows: list[Row]) -> LabelFile:
 def _layout(rows: list[Row]) -> _Layout:
     """The first that fits most rows, so that a damaged row is reported and changes nothing."""
     for layout in _LAYOUTS:
-        if 2 * sum(map(layout.fits, rows)) > len(rows):
+        fitting = list(filter(layout.fits, rows))
+        if 2 * len(fitting) > len(rows) and any(map(layout.has_length, fitting)):
             return layout
     raise InputError(f"{rows[0].place} is not a label with a begin and a later end. {FORMS}")
 

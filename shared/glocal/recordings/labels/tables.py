@@ -13,7 +13,7 @@ from glocal.recordings.labels.annotations import (
     is_time,
     seconds,
 )
-from glocal.recordings.labels.boris import EVENT_KINDS, NO_SUBJECT, paired_events
+from glocal.recordings.labels.boris import EVENT_KINDS, NO_MODIFIER, NO_SUBJECT, paired_events
 from glocal.recordings.sheets import Row, Sheet, key, refuse_thousands
 
 _ROLES = (
@@ -39,9 +39,9 @@ _TIERS = (
     *("tier", "label", "behavior", "behaviour", "freeze", "fog", "frozen"),
     *("type", "event", "class", "state", "trial type", "annotation"),
 )
-_VALUES = ("annotation", "value", "modifiers", "modifier 1", "label", "freeze", "fog", "frozen")
+_VALUES = ("annotation", "value", "modifiers", "modifier 1", "label", "freeze", "fog", "frozen", "certainty")
 _RATERS = ("rater", "annotator", "observer", "coder", "scorer")
-_OWNERS = re.compile(
+_WHOSE = re.compile(
     r"(patient|subject|participant|file|recording|visit|session|video|observation)( ?(id|name|path))?"
 )
 _EMPTY = ("", "na", "n/a", "nan")
@@ -66,11 +66,11 @@ def is_header(cells: list[str]) -> bool:
 def read_table(sheet: Sheet, header: Row) -> LabelFile:
     keys = _keys(header.cells)
     rows = [row for row in sheet.rows if row.cells != header.cells]
-    for at, name in enumerate(keys):
-        if _OWNERS.fullmatch(name) and len({row.cells[at] for row in rows} - {"", NO_SUBJECT}) > 1:
-            raise InputError(
-                f"{header.place}: {header.cells[at]!r} varies. Keep one file for each recording."
-            )
+    _refuse_several_recordings(header, keys, rows)
+    if "behavior" in keys:
+        rows = [
+            replace(row, cells=["" if cell == NO_MODIFIER else cell for cell in row.cells]) for row in rows
+        ]
     columns = _time_columns(keys)
     if columns is None or _lists_events(keys):
         return LabelFile(_events(keys, rows))
@@ -80,16 +80,14 @@ def read_table(sheet: Sheet, header: Row) -> LabelFile:
 
     refuse_thousands(rows, (columns.start, columns.last), in_ms=_ticks_per_s(header, columns.start) > 1)
     spans = [_span(header, columns, row, _first(keys, _RATERS)) for row in rows]
-    elans = re.fullmatch("begin ?time(?P<unit>.*)", keys[columns.start])
-    if elans and not elans["unit"] and not any(":" in row.cells[columns.start] for row in rows):
+    elans = "tier" in keys or re.match("begin ?time", keys[columns.start])
+    unitless = re.fullmatch("(begin|start) ?time", keys[columns.start])
+    if elans and unitless and not any(":" in row.cells[columns.start] for row in rows):
         spans = in_elans_unit(spans)
     others = [
         at
         for at, name in enumerate(keys)
-        if header.cells[at]
-        and at not in columns.times
-        and name not in _RATERS
-        and not _OWNERS.fullmatch(name)
+        if header.cells[at] and at not in columns.times and name not in _RATERS and not _WHOSE.fullmatch(name)
     ]
     if elans and others and "tier" not in keys and keys[others[0]] != "label":
         return _with_a_column_for_each_tier({at: header.cells[at] for at in others}, rows, spans)
@@ -105,6 +103,14 @@ def read_table(sheet: Sheet, header: Row) -> LabelFile:
             for span, row in zip(spans, rows, strict=True)
         ]
     )
+
+
+def _refuse_several_recordings(header: Row, keys: list[str], rows: list[Row]) -> None:
+    for at, name in enumerate(keys):
+        if _WHOSE.fullmatch(name) and len({row.cells[at] for row in rows} - {"", NO_SUBJECT}) > 1:
+            raise InputError(
+                f"{header.place}: {header.cells[at]!r} varies. Keep one file for each recording."
+            )
 
 
 def _keys(cells: list[str]) -> list[str]:

@@ -10,10 +10,11 @@ from glocal.errors import InputError
 from glocal.recordings.labels.annotations import Annotation, LabelFile
 from glocal.recordings.labels.wording import (
     ABOUT_FREEZING,
-    ACTIVITY,
     DETECTED,
     DETECTED_TEXT,
     KIND_OF_FREEZE,
+    NOTHING,
+    OTHER_STATE,
     TEMPLATE,
     TO_CHECK,
     TRIGGER_OR_TYPE,
@@ -48,9 +49,7 @@ class Vocabulary:
 
     def __init__(self, file: LabelFile, tiers: Tiers) -> None:
         self._file, self._tiers = file, tiers
-        self._given = {
-            plain(name): Meaning[meaning.upper()] for meaning, names in vars(tiers).items() for name in names
-        }
+        self._given = _given_meanings(tiers)
         self._by_tier: dict[str, list[Annotation]] = {tier: [] for tier in file.tiers}
         for each in file.annotations:
             self._by_tier.setdefault(each.tier or "", []).append(each)
@@ -124,7 +123,7 @@ class Vocabulary:
         """`no` or `unsure` is not a freeze, unless the tier's texts only describe its freezes."""
         if _describes_freezes(tier):
             return Meaning.FROZEN
-        if tier in self._continuous and ACTIVITY.fullmatch(value):
+        if tier in self._continuous and OTHER_STATE.fullmatch(value):
             return Meaning.REVIEWED
         return verdict(value) or Meaning.FROZEN
 
@@ -162,13 +161,13 @@ class Vocabulary:
         texts = self._texts[tier] - self._given_values.keys()
         unknown = sorted(text for text in texts if not (verdict(text) or KIND_OF_FREEZE.fullmatch(text)))
         if tier in self._continuous:
-            doubtful = [] if all(map(ACTIVITY.fullmatch, unknown)) else sorted(texts)
+            doubtful = [] if all(map(OTHER_STATE.fullmatch, unknown)) else sorted(texts)
         elif "0" in texts:
             doubtful = list(filter(str.isdecimal, unknown))
         else:
-            # Beside `turn`, `walking` is what set a freeze off. Beside `FOG`, it may be the time between.
+            # `walking` may be what set a freeze off, but beside `FOG` it may be the time between two.
             names_freezes = any(match(WORDS, text) is Meaning.FROZEN for text in texts)
-            doubtful = list(filter(ACTIVITY.fullmatch, unknown)) if names_freezes else []
+            doubtful = list(filter((OTHER_STATE if names_freezes else NOTHING).fullmatch, unknown))
         if doubtful:
             raise InputError(
                 f"{self._by_tier[tier][0].place}: the tier {tier!r} holds states that may not be freezes: "
@@ -209,6 +208,20 @@ def describe(annotations: list[Annotation]) -> str:
 def how_to_name() -> str:
     *first, last = (option(f"{meaning}_tier") for meaning in vars(Tiers()))
     return f"Name them with {', '.join(first)} or {last}."
+
+
+def _given_meanings(tiers: Tiers) -> dict[str, Meaning]:
+    """A tier coded 0 and 1 may be named as both frozen and reviewed. Any other double naming is a slip."""
+    given: dict[str, Meaning] = {}
+    for role, names in vars(tiers).items():
+        meaning = Meaning[role.upper()]
+        for name in names:
+            first = given.setdefault(plain(name), meaning)
+            if meaning not in (first, Meaning.REVIEWED):
+                raise InputError(
+                    f"The tier {name!r} is named as {first.name.lower()} and as {role}. Keep one."
+                )
+    return given
 
 
 def _listing(names: list[str]) -> str:

@@ -43,8 +43,8 @@ _CODES = {
 }
 _VERDICTS = {
     Meaning.FROZEN: r"present",
-    Meaning.REVIEWED: r"absent|none|normal( gait| walk(ing)?)?|false (positive|alarm|detection)|fp"
-    r"|wrong|incorrect|reject(ed)?|deleted?|removed?",
+    Meaning.REVIEWED: r"absent|false (positive|alarm|detection)|fp|wrong|incorrect"
+    r"|reject(ed)?|deleted?|removed?",
 }
 """These mean something only when written in a tier of freezes."""
 
@@ -60,7 +60,8 @@ TEMPLATE = {
 TRIGGER_OR_TYPE = re.compile(r"(fog(?: agreed| disagreed)?) (trigger|type)")
 KIND_OF_FREEZE = re.compile(r"(start )?hesitation|(complete |total )?akine\w+|trembl.*|shuffl.*|festin\w+")
 ABOUT_FREEZING = re.compile(r"fog|freez|frozen|hesit|akine|trembl|shuffl|festin|block|doubt|certain|disagree")
-ACTIVITY = re.compile(r"(walk|stand|sit|sitt|rest)(ing)?|gait")
+NOTHING = re.compile(r"none|normal.*")
+OTHER_STATE = re.compile(rf"{NOTHING.pattern}|(walk|stand|sit|sitt|rest)(ing)?|gait")
 RATER = re.compile(r"\b(rater|annotator|coder|observer|scorer) ?(\d+|[a-z])\b|\br\d\b")
 
 _DETECTION = re.compile(rf"{DETECTED_TEXT.casefold()}(, confidence \d\.\d\d)?[ ,;:-]*")
