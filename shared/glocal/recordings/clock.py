@@ -23,15 +23,17 @@ from glocal.recordings.time_columns import (
     channel_rate,
     channel_time,
     clock_columns,
+    counts_packets,
     counts_samples,
     first_date,
     guessed_ticks,
     read_candidates,
     stated_rate,
+    tells_time_of_day,
     time_field,
     unreadable_time,
 )
-from glocal.recordings.timeline import LATEST_S, Clock, evenly_spaced
+from glocal.recordings.timeline import LATEST_S, Clock, Witness, evenly_spaced
 from glocal.recordings.times import DAY_S, WrittenTimes
 from glocal.signals.samples import MAX_RATE_HZ
 
@@ -50,7 +52,7 @@ def find_clock(rows: Rows, columns: Columns, given_hz: float | None) -> Clock:
     row_hz = given_hz or channel_rate(table, first_axis) or columns.rate_hz or stated_rate(table)
     known = channel_time(table, first_axis) if columns.time is None else columns.time
     indices, named = clock_columns(table, first_axis) if known is None else ([known], True)
-    candidates = _rising(read_candidates(rows, indices, columns.ticks_per_s), named, row_hz)
+    candidates = _rising(read_candidates(rows, indices, named, columns.ticks_per_s), named, row_hz)
 
     times = [each for each in candidates if not each.is_counter]
     known_hz = row_hz or next(filter(None, (each.rate_hz for each in times)), None)
@@ -67,6 +69,7 @@ def find_clock(rows: Rows, columns: Columns, given_hz: float | None) -> Clock:
                 for pair in usable
                 if pair[0] is best or pair[0].pace.doubt or _agrees(pair[1], clock.rate_hz)
             )
+            clock = replace(clock, witness=_witness(table, best, candidates, usable))
             return _placed(table, _agreeing(rows, clock, given_hz, per_row), best, origin, candidates)
     elif named and not candidates:
         _refuse_stuck_clock(rows, indices, row_hz)
@@ -81,9 +84,16 @@ def find_clock(rows: Rows, columns: Columns, given_hz: float | None) -> Clock:
 
 
 def _rising(candidates: list[Candidate], named: bool, row_hz: float | None) -> list[Candidate]:
-    """The time within a stride starts again and again, and gives way to a column that does not."""
+    """Those that rise as a clock does."""
     if not named:
-        return [each for each in candidates if (np.diff(each.head) > 0).all()]
+        # A distance rises too, but less evenly, and seldom stands first.
+        steps = [(each, np.diff(each.head)) for each in candidates]
+        return [
+            each
+            for each, step in steps
+            if step.min() > 0 and (each.field.index < 2 or step.min() > 0.85 * np.median(step))
+        ]
+    # The time within a stride starts again and again, and gives way to a column that does not.
     rising = [each for each in candidates if np.sum(np.diff(each.head) * each.pace.per_tick < -5) < 2]
     return rising if any(row_hz or not each.is_counter for each in rising) else candidates
 
@@ -132,6 +142,17 @@ def _best(rows: Rows, usable: list[tuple[Candidate, Clock]], row_hz: float | Non
     return best, clock
 
 
+def _witness(
+    table: Table, chosen: Candidate, candidates: list[Candidate], usable: list[tuple[Candidate, Clock]]
+) -> Witness | None:
+    """Only a clock that tells the time of day is ever set, and only one that does not can show it."""
+    if not tells_time_of_day(table, chosen):
+        return None
+    others = [each for each, _ in usable if not tells_time_of_day(table, each)]
+    others += [each for each in candidates if counts_packets(table, each)]
+    return Witness(others[0].field, others[0].pace.per_tick) if others else None
+
+
 def _agrees(clock: Clock, rate_hz: float, per_row: float = 1.0) -> bool:
     """A rate that is stated for a slow sensor may be its own, or that of the rows."""
     return any(math.isclose(clock.rate_hz, rate_hz * share, rel_tol=RATE_TOLERANCE) for share in (1, per_row))
@@ -154,8 +175,7 @@ def _is_overruled(
         candidate.ticks_per_s is None and clock.ticks_per_s > 1 and clock.rate_hz % 2.5 and clock.rate_hz % 4
     )
     # A header may name the wrong unit, but dates a second apart are epochs, whatever the device's rate.
-    is_dated = isinstance(candidate.field.parse, WrittenTimes) or first_date(rows.table, candidate, None)
-    absurd = not is_dated and not 1 < clock.rate_hz <= MAX_RATE_HZ
+    absurd = not tells_time_of_day(rows.table, candidate) and not 1 < clock.rate_hz <= MAX_RATE_HZ
     return bool(given_hz and (contradicted or unlikely or absurd or clock.burst_s))
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from glocal.arrays import Floats, Ints
 from glocal.errors import InputError
 from glocal.recordings.headerless import guess_columns
-from glocal.recordings.names import axis_of, sensor_of, unit_named, without_axis, words
+from glocal.recordings.names import axis_of, exactness, sensor_of, unit_named, without_axis, words
 from glocal.recordings.options import ReadOptions, option
 from glocal.recordings.rows import Rows
 from glocal.recordings.source import NotARecordingError
@@ -22,10 +22,9 @@ from glocal.signals.sensors import place_of
 
 log = logging.getLogger(__name__)
 
-
 LABEL_NAMES = ("freeze", "fog", "freezing", "freezingeventflag")
 
-_ACCELERATION = re.compile(r"\b(a|acc\w*|acel\w*|beschl\w*|g ?f|force)\b")
+_ACCELERATION = re.compile(r"\b(a|acc\w*|acel\w*|accél\w*|beschl\w*|g ?f|force)\b")
 _WITHOUT_GRAVITY = re.compile(r"\b(lin|linear\w*|user|free|body|dynamic)\b")
 _SOMETHING_ELSE = re.compile(
     r"\b(gyr\w*|mag\w*|grav\w*|rot\w*|ang\w*|quat\w*|orient\w*|euler|pos\w*|vel\w*|deg\w*|rad|dps|[uµμ]t|gauss"
@@ -208,14 +207,13 @@ def _named(rows: Rows, options: ReadOptions) -> list[Accelerometer]:
 
 
 def _one_of(rows: Rows, rivals: list[Accelerometer]) -> Accelerometer:
-    """Of several at one place: the only one that holds gravity, or else the only one named for that place."""
+    """Of several at one place: the only one that holds gravity, or else the one most exactly named."""
     if len(rivals) > 1:
         rivals = [each for each in rivals if holds_gravity(rows, each)] or rivals
     names = [rows.table.names[each.indices[0]] for each in rivals]
-    place = rivals[0].sensor and place_of(rivals[0].sensor)
-    exact = [each for each, name in zip(rivals, names, strict=True) if place in words(name)]
-    if len(rivals) == 1 or len(exact) == 1:
-        return (exact or rivals)[0]
+    scores = list(map(exactness, names))
+    if scores.count(max(scores)) == 1:
+        return rivals[scores.index(max(scores))]
     choices = [
         f"{option('columns', ','.join(str(at + 1) for at in each.indices))} for {name!r}"
         for each, name in zip(rivals, names, strict=True)

@@ -21,13 +21,17 @@ from glocal.recordings.columns import (
 )
 from glocal.recordings.names import sensor_named
 from glocal.recordings.options import ReadOptions, option
-from glocal.recordings.rows import Repeats, Rows, find_repeats, keeps_up, split_rows
+from glocal.recordings.rows import Repeats, Rows, find_repeats, keeps_up
 from glocal.recordings.source import NotARecordingError
+from glocal.recordings.splitting import split_rows
 from glocal.recordings.table import Field, Table
 from glocal.recordings.time_columns import channel_rate, channel_time
 from glocal.signals.sensors import MAX_SENSORS, in_order, place_of
 
 log = logging.getLogger(__name__)
+
+_STAND_INS = ("foot", "chest", "wrist")
+"""Few models know these places, so the user may have a lone sensor there read as one elsewhere."""
 
 _Found: TypeAlias = tuple[Rows, Columns]
 
@@ -117,6 +121,9 @@ def _worn_at(found: list[_Found], sensor: str | None) -> list[_Found]:
     else:
         names = {each: each for each in present if serves(each, sensor)}
         names = names or {each: sensor for each in present if each in (place_of(sensor), None)}
+        if not names and len(present) == 1 and place_of(str(present[0])) in _STAND_INS:
+            log.warning("%s: its %s sensor is read as %s.", source, present[0], sensor)
+            names = {present[0]: sensor}
     if not names:
         raise InputError(
             f"{source} has no {sensor} sensor, only: {', '.join(map(str, present))}. "

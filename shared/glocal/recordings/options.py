@@ -31,12 +31,22 @@ class ReadOptions:
 
     def __post_init__(self) -> None:
         if self.sensor is not None:
-            (sensor,) = check_sensors([sensor_named(self.sensor) or self.sensor])
-            object.__setattr__(self, "sensor", sensor)
+            object.__setattr__(self, "sensor", _sensor(self.sensor))
         if self.rate_hz is not None and not 0.001 <= self.rate_hz <= MAX_RATE_HZ:
             raise InputError(f"{self.rate_hz:g} is not a rate. Give samples a second, up to {MAX_RATE_HZ}.")
         if self.unit is not None and unit_named(self.unit) is None:
             raise InputError(f"{self.unit!r} is not a unit of acceleration. Use one of: {', '.join(PER_G)}.")
+
+
+def _sensor(text: str) -> str:
+    return check_sensors([sensor_named(text) or text])[0]
+
+
+def _check_sensor_flag(_context: click.Context, _flag: click.Parameter, text: str | None) -> str | None:
+    try:
+        return text and _sensor(text)
+    except InputError as error:
+        raise click.BadParameter(str(error)) from None
 
 
 def option(name: str, value: str | float | None = None) -> str:
@@ -58,6 +68,7 @@ def read_options(command: Callable[..., None]) -> Callable[..., None]:
     @click.option(
         "--sensor",
         metavar="SENSOR",
+        callback=_check_sensor_flag,
         help="Where a file's one unnamed sensor was worn, or which of its sensors to read: "
         f"{', '.join(PLACES)}, and on a limb a side if you wish, as in left_ankle.",
     )

@@ -144,7 +144,7 @@ def _rate_if_only_rounded(
         return None
     neighbours = [np.isin(spans, (low, low + 1)) for low in np.floor(np.median(spans)) - (0, 1)]
     even = max(neighbours, key=np.count_nonzero)
-    if even.mean() < 0.8:
+    if even.mean() < 0.8 or spans[even].mean() <= 0:
         return None
     per_tick = float(apart / spans[even].mean() / tick)
     # Losing every seventh sample is as even, but leaves a rate that no device is set to.

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from glocal.recordings.finding import labelled, only_recording, open_recording
-from glocal.recordings.frames import frame_table, matrix_table
 from glocal.recordings.labels import Tiers
 from glocal.recordings.options import ReadOptions
 from glocal.recordings.patients import Register
@@ -65,6 +64,8 @@ def read(
 
 
 def _from_memory(data: Any, options: ReadOptions) -> Recording:
+    from glocal.recordings.frames import frame_table, matrix_table
+
     is_frame = hasattr(data, "iloc") and hasattr(data, "columns")
     name = Path("DataFrame" if is_frame else "array")
     table = (frame_table if is_frame else matrix_table)(data, Source(name))

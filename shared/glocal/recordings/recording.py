@@ -1,12 +1,10 @@
 """One wearer's session: one file or several on one clock, and its labels."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from glocal.errors import InputError
-from glocal.recordings.frames import to_frame
-from glocal.recordings.joining import join
 from glocal.recordings.labelling import Labels
 from glocal.recordings.track import Track
 from glocal.signals.samples import RATE_HZ, Samples
@@ -73,11 +71,20 @@ class Recording:
 
     def chunks(self) -> Iterator[Samples]:
         """The samples in order, at `rate_hz` and in g, in bounded memory."""
-        chunks = self.tracks[0].chunks() if len(self.tracks) == 1 else join(self.tracks)
+        end_s = float(self.labels.agreed.end_s[-1]) if self.labels.agreed else None
+        tracks = [replace(track, labels_end_s=end_s) for track in self.tracks]
+        if len(tracks) == 1:
+            chunks = tracks[0].chunks()
+        else:
+            from glocal.recordings.joining import join
+
+            chunks = join(tracks)
         return self.labels.applied_to(map(self._in_time, chunks), self.name)
 
     def to_pandas(self) -> Any:
         """All samples as a DataFrame with the columns of Glocal's own CSV."""
+        from glocal.recordings.frames import to_frame
+
         return to_frame(self.chunks())
 
     def __repr__(self) -> str:

@@ -11,25 +11,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from glocal.arrays import Bools, Floats, runs
-from glocal.errors import InputError
-from glocal.recordings.names import sensor_of, words
-from glocal.recordings.table import Blocks, Field, Table, number
+from glocal.recordings.table import Blocks, Field, Table
 
 ROW = Field(-1, "a row's number")
 """Not a column: the rows, counted from 0."""
-
-MAX_COLUMNS = 2000
-MAX_GROUPS = 10_000
-
-_KEYS = {
-    "subject": ("subject", "subj", "participant", "patient", "person", "user"),
-    "visit": ("visit", "session"),
-    "trial": ("trial", "run", "recording"),
-    "sensor": ("sensor", "device", "imu", "location", "position", "placement"),
-}
-_KEY_ENDINGS = ("", "id", "no", "nr", "num", "number", "code", "name", "type")
-_KEY_OF = {name + ending: key for key, names in _KEYS.items() for name in names for ending in _KEY_ENDINGS}
-_KEY_OF["taskid"] = "trial"
 
 
 @dataclass(frozen=True)
@@ -104,7 +89,7 @@ class Rows:
             axes = block[-width:]
             keep = np.nan_to_num(axes).any(axis=0)
             if repeats.held:
-                ages = _ages(_changed(np.append(last, axes, axis=1))[1:], age)
+                ages = _ages(changed_rows(np.append(last, axes, axis=1))[1:], age)
                 last, age = axes[:, -1:], ages[-1]
                 # A reading that lasts much longer than usual is a still or dead sensor's, and counts again.
                 due = ages // repeats.rows_per_reading > (ages - 1) // repeats.rows_per_reading
@@ -142,94 +127,8 @@ def find_repeats(axes: tuple[Field, ...], head: Floats) -> Repeats | None:
     return Repeats(axes, float(lasted[lasted <= 4 * np.median(lasted)].mean()), held=True)
 
 
-def split_rows(table: Table) -> list[Rows]:
-    """The rows of each sensor that a column names, and of each trial in a table of several subjects."""
-    if table.width > MAX_COLUMNS:
-        raise InputError(f"{table} has over {MAX_COLUMNS} columns. Give each sample a row, and not a column.")
-    columns = _key_columns(table)
-    if not columns:
-        return [Rows(table)]
-    names = {key: _Names() for key in columns}
-    fields = {key: Field(at, f"a {key}", names[key]) for key, at in columns.items()}
-    spans = _spans(table, list(fields.values()))
-    # One person's sessions stay one recording, as they are in a table that does not name the person.
-    if {"visit", "trial"} & set(fields) and len(names["subject"].numbers) == 1:
-        fields = {key: field for key, field in fields.items() if key in ("subject", "sensor")}
-        spans = _spans(table, list(fields.values()))
-    texts = {key: list(names[key].numbers) for key in fields}
-    return [
-        Rows(
-            table,
-            start=start,
-            stop=stop,
-            keys=() if count == stop - start else tuple(zip(fields.values(), values, strict=True)),
-            **{key: texts[key][int(value)] for key, value in zip(fields, values, strict=True)},  # type: ignore[arg-type]
-        )
-        for values, (start, stop, count) in spans.items()
-    ]
-
-
-class _Names:
-    """Numbers the different texts of a column as they come."""
-
-    def __init__(self) -> None:
-        self.numbers: dict[str, int] = {}
-
-    def __call__(self, text: str) -> float:
-        return self.numbers.setdefault(text.strip(), len(self.numbers)) if _is_filled(text) else math.nan
-
-
-def _is_filled(text: str) -> bool:
-    try:
-        return not math.isnan(number(text))
-    except ValueError:
-        return True
-
-
-def _key_columns(table: Table) -> dict[str, int]:
-    found: dict[str, int] = {}
-    for at, name in enumerate(table.names):
-        key, cell = _KEY_OF.get("".join(words(name))), table.first_row[at]
-        # A location may as well be a room.
-        doubtful = words(name)[:1] in (("location",), ("position",), ("placement",)) and not sensor_of(cell)
-        if key and _is_filled(cell) and not doubtful and (key not in found or sensor_of(cell)):
-            found[key] = at
-    # A column of that name may also be what some other sensor measures.
-    if (
-        "sensor" in found
-        and len(np.unique(Rows(table).head([Field(found["sensor"], "", _Names())], 512))) > 16
-    ):
-        del found["sensor"]
-    return found if "subject" in found else {key: at for key, at in found.items() if key == "sensor"}
-
-
-def _spans(table: Table, fields: list[Field]) -> dict[tuple[float, ...], tuple[int, int, int]]:
-    """For each combination of values: its first row, the row after its last, and how many rows have it."""
-    spans: dict[tuple[float, ...], tuple[int, int, int]] = {}
-    first = 0
-    above: Floats = np.zeros((len(fields), 1))
-    for block in table.blocks(fields):
-        # An empty cell means the same as the one above it.
-        block = np.append(above, block, axis=1)
-        source = np.maximum.accumulate(np.where(np.isnan(block), 0, np.arange(block.shape[1])), axis=1)
-        block = np.take_along_axis(block, source, axis=1)[:, 1:]
-        starts = np.flatnonzero(_changed(block))
-        stops = np.append(starts[1:], block.shape[1])
-        for values, start, stop in zip(
-            map(tuple, block.T[starts].tolist()), starts.tolist(), stops.tolist(), strict=True
-        ):
-            earliest, _, count = spans.get(values, (first + start, 0, 0))
-            spans[values] = earliest, first + stop, count + stop - start
-        if len(spans) > MAX_GROUPS:
-            listing = ", ".join(repr(table.name_of(field.index)) for field in fields)
-            raise InputError(
-                f"{table} is cut by {listing} into over {MAX_GROUPS} parts. Split or rename them."
-            )
-        first, above = first + block.shape[1], block[:, -1:]
-    return spans
-
-
-def _changed(columns: Floats) -> Bools:
+def changed_rows(columns: Floats) -> Bools:
+    """Whether each row differs from the one above it. The first does."""
     return np.append(True, (columns[:, 1:] != columns[:, :-1]).any(axis=0))
 
 

@@ -23,16 +23,28 @@ HEAD_ROWS = 513
 LONG_HEAD_ROWS = 8192
 """For a clock that ticks less often than the samples come."""
 
+MAX_UNNAMED = 8
+"""Where no name speaks of time, this many columns are tried."""
+
 UNIX_S = (9.4e8, 4.2e9)
 """From late 1999 to 2103. Below that lie clocks that count from 2000, as Polar's do."""
 
-_TICKS_PER_S = {
-    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1.0),
-    **dict.fromkeys(("ms", "msec", "millis", "millisecond", "milliseconds"), 1e3),
-    **dict.fromkeys(("us", "µs", "μs", "usec", "micros", "microsecond", "microseconds"), 1e6),
-    **dict.fromkeys(("ns", "nanos", "nanosecond", "nanoseconds"), 1e9),
-    **dict.fromkeys(("min", "minutes"), 1 / 60),
+_PREFIXES = {
+    "": 1.0,
+    "m": 1e3,
+    "milli": 1e3,
+    "u": 1e6,
+    "µ": 1e6,
+    "μ": 1e6,
+    "micro": 1e6,
+    "n": 1e9,
+    "nano": 1e9,
 }
+_TICKS_PER_S = {
+    prefix + second: ticks
+    for prefix, ticks in _PREFIXES.items()
+    for second in ("s", "sec", "secs", "second", "seconds")
+} | dict.fromkeys(("min", "minutes"), 1 / 60)
 USUAL_TICKS = (1.0, 1e3, 1e6, 1e9)
 _TICKS_BY_NAME = {"sample time fine": (1e4, 1e6)}
 """Xsens counts tenths of a millisecond, and Movella DOT microseconds."""
@@ -43,18 +55,22 @@ _DAY_COUNTS = (25_569, 719_529)
 _TIME_NAMES = (
     re.compile(r".*\belapsed\b.*"),
     re.compile(
-        r".*(time|\b(epoch?|unix|utc|date|zeit|tiempo|temps|tempo|tijd)\b).*"
+        r".*(time|\b(epoch?|unix|utc|date|zeit|tiempo|temps|tempo|tijd|tid|aika|czas|время|时间|時間|時刻)\b).*"
         r"|ts?( \w+)?|sec(ond)?s?|ms|millis|micros"
     ),
 )
 """The best first."""
 
 _PART_OF_A_DATE = re.compile(r"(utc|time) (year|month|day|hour|minute|second|nano|valid|zone|offset)")
-_UNIT_OF_TIME = re.compile(rf"[(\[]({'|'.join(_TICKS_PER_S)})[)\]]\s*$", re.IGNORECASE)
-_COUNTER_NAME = re.compile(r"(packet|sample|frame)? ?(counter|count|index|number|no|nr)?|samples|n")
+_IN_BRACKETS = re.compile(r"[(\[](\w+)[)\]]\s*$")
+_COUNTER_NAME = re.compile(
+    r"(packet|sample|frame|seq|sequence)? ?(counter|count|index|number|no|nr)?|samples|n"
+)
 _STATED_RATE = re.compile(
     r"(?:\bat (?=[\d.]+ ?Hz)"
-    r"|(?:^[#/ ]{0,4}|sampl\w{1,3}|update|output|data|measurement)[ _]?(?:rate|freq)[^\d\n]{0,16})"
+    r"|(?:(?:^[#/ ]{0,4}|sampl\w{1,3}|update|output|data|measurement|abtast)[ _]?(?:rate|freq)"
+    r"|(?:\bodr|.chantillonnage|muestreo|campionamento|amostragem)\b)[^\d\n]{0,16}"
+    r"|^[#/% ]{0,4}fs ?[=:,] ?)"
     r"(\d+(?:\.\d+|,\d+(?= ?Hz))?)(?: ?Hz|[,; \t]*$)",
     re.IGNORECASE | re.MULTILINE,
 )
@@ -109,7 +125,7 @@ def clock_columns(table: Table, first_axis: int) -> tuple[list[int], bool]:
     names = [" ".join(words(name)) for name in table.names]
     found = [at for pattern in _TIME_NAMES for at, name in enumerate(names) if pattern.fullmatch(name)]
     found += [
-        at for at, name in enumerate(table.names) if _UNIT_OF_TIME.search(f"{name} {table.unit_of(at)}")
+        at for at, name in enumerate(table.names) if _ends_in_unit_of_time(f"{name} {table.unit_of(at)}")
     ]
     found += [at for at, cell in enumerate(table.first_row) if is_time(cell)]
     found += [at for at, name in enumerate(names) if name and _COUNTER_NAME.fullmatch(name)]
@@ -117,13 +133,17 @@ def clock_columns(table: Table, first_axis: int) -> tuple[list[int], bool]:
     found = [at for at in dict.fromkeys(found) if not (names and _PART_OF_A_DATE.fullmatch(names[at]))]
     if found := [at for at in found if _may_be_read(table, at)]:
         return found, True
-    return [
-        at for at in range(min(first_axis, 2, len(names))) if NUMBER.fullmatch(table.first_row[at])
-    ], False
+    unnamed = [at for at, name in enumerate(table.names) if at < min(first_axis, 2) or not axis_of(name)]
+    return [at for at in unnamed if NUMBER.fullmatch(table.first_row[at])][:MAX_UNNAMED], False
 
 
 def _is_time_name(name: str) -> bool:
-    return bool(_UNIT_OF_TIME.search(name) or _TIME_NAMES[-1].fullmatch(" ".join(words(name))))
+    return _ends_in_unit_of_time(name) or bool(_TIME_NAMES[-1].fullmatch(" ".join(words(name))))
+
+
+def _ends_in_unit_of_time(name: str) -> bool:
+    found = _IN_BRACKETS.search(name)
+    return bool(found and found[1].lower() in _TICKS_PER_S)
 
 
 def _may_be_read(table: Table, index: int) -> bool:
@@ -137,10 +157,13 @@ def _may_be_read(table: Table, index: int) -> bool:
     return bool(Rows(table).head([Field(index, "a time", is_readable)], 9).mean() > 0.5)
 
 
-def read_candidates(rows: Rows, indices: list[int], ticks_per_s: float | None) -> list[Candidate]:
+def read_candidates(
+    rows: Rows, indices: list[int], named: bool, ticks_per_s: float | None
+) -> list[Candidate]:
     """The likeliest column must be whole. Others that cannot be read are no clocks."""
-    found = [_candidate(rows, at, ticks_per_s) for at in indices[:1]]
-    for at in indices[1:]:
+    required = [at for at in indices[:1] if named or at < 2]
+    found = [_candidate(rows, at, ticks_per_s) for at in required]
+    for at in indices[len(required) :]:
         with suppress(InputError):
             found.append(_candidate(rows, at, ticks_per_s))
     return list(filter(None, found))
@@ -169,7 +192,9 @@ def _candidate(rows: Rows, index: int, ticks_per_s: float | None) -> Candidate |
 
     name = " ".join(words(table.name_of(index)))
     is_counter = bool(_COUNTER_NAME.fullmatch(name)) and not written and not (head % 1).any()
-    described = words(f"{name} {table.unit_of(index)}")
+    # Whole first, or `mSecs` would be read as seconds.
+    label = f"{table.name_of(index)} {table.unit_of(index)}"
+    described = (*words(label.lower()), *words(label))
     stated = next((_TICKS_PER_S[word] for word in described if word in _TICKS_PER_S), None)
     ticks_per_s = 1.0 if written else ticks_per_s or stated or _calendar_ticks(head)
     pace = pace_of(head, ticks_per_s, HEAD_ROWS)
@@ -200,7 +225,8 @@ def guessed_ticks(candidate: Candidate) -> float | None:
     """Units of time are a thousand apart, so only one gives a likely rate. A step of 1 may count samples."""
     per_tick = candidate.pace.per_tick
     counts = (0, 1) if candidate.pace.steady else (0, 1, 2)
-    if np.median(np.diff(candidate.head)) in counts and not (candidate.head % 1).any():
+    step = candidate.pace.burst or np.median(np.diff(candidate.head))
+    if step in counts and not (candidate.head % 1).any():
         return None
     return next((t for t in USUAL_TICKS if 2 < per_tick * t < (MAX_RATE_HZ if t == 1 else 900)), None)
 
@@ -211,6 +237,16 @@ def counts_samples(table: Table, candidate: Candidate) -> bool:
     steps = np.diff(candidate.head)
     steps = steps[steps != 0]
     return bool(np.mean(np.abs(steps / np.median(steps) - 1) > 0.25) < (0.02 if shared else 0.3))
+
+
+def counts_packets(table: Table, candidate: Candidate) -> bool:
+    """Whether a counter is the device's own. An index or a sample number may only number the rows."""
+    name = words(table.name_of(candidate.field.index))
+    return candidate.is_counter and bool({"packet", "counter", "seq", "sequence"} & set(name))
+
+
+def tells_time_of_day(table: Table, candidate: Candidate) -> bool:
+    return isinstance(candidate.field.parse, WrittenTimes) or bool(first_date(table, candidate, None))
 
 
 def first_date(

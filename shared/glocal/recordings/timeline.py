@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -36,6 +37,13 @@ LONGEST_STALL_S = 10.0
 """Samples that arrive this late, and all at once, are still put in their places."""
 
 
+class Witness(NamedTuple):
+    """A second clock or a counter, which runs on unmoved when the first is set."""
+
+    field: Field
+    samples_per_tick: float
+
+
 @dataclass(frozen=True)
 class Clock:
     rate_hz: float
@@ -61,6 +69,8 @@ class Clock:
 
     zone_s: float | None = None
     """How far that zone is ahead of UTC, if the file tells."""
+
+    witness: Witness | None = None
 
     @property
     def step(self) -> float:
@@ -101,14 +111,18 @@ def closed_jumps(readings: Floats, clock: Clock) -> Floats:
     """What to add to each reading after the first, to undo wraps, midnight and daylight saving."""
     steps = np.diff(readings)
     added = np.zeros(len(steps))
-    for at in np.flatnonzero((steps < 0) | (steps > (HOUR_S - 1) * clock.ticks_per_s)):
+    for at in np.flatnonzero((steps < 0) | (steps > max(39 * clock.ticks_per_s, 2 * clock.step))):
         before, step = readings[at], steps[at]
         if clock.local or isinstance(clock.field.parse, WrittenTimes):
             added[at] = clock.ticks_per_s * _calendar_jump_s(
                 clock, *(np.array([before, step]) / clock.ticks_per_s)
             )
-        else:
+        elif step < 0:
             added[at] = _wrap(before, step, clock.step)
+        else:
+            added[at] = -clock.ticks_per_s * _skipped_digits_s(
+                *np.array([before, step, clock.step]) / clock.ticks_per_s
+            )
     return np.cumsum(added)
 
 
@@ -193,6 +207,13 @@ def _wrap(before: float, step: float, usual: float) -> float:
             if 20 * usual < before < period_s and 0 < step + period_s <= 2.5 * usual:
                 return period_s
     return 0.0
+
+
+def _skipped_digits_s(before_s: float, step_s: float, usual_s: float) -> float:
+    """A time of day saved as a plain number goes from 103059.99 to 103100, and from 105959.99 to 110000."""
+    if usual_s < MAX_GAP_S and 10_000 < before_s < 240_000 and (before_s + step_s) % 100 <= 1.5 * usual_s:
+        return next((skipped for skipped in (40, 4040) if 0 < step_s - skipped <= 1.5 * usual_s), 0)
+    return 0
 
 
 def _calendar_jump_s(clock: Clock, before_s: float, step_s: float) -> float:

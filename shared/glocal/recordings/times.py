@@ -17,7 +17,8 @@ DAY_S = 86_400
 _DATE = r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ]\w{1,3}[-/. ]\d{2,4}|\d{8}"
 _HOURS = r"(?P<hours>\d\d?)(?::?(?P<minutes>\d\d))?"
 _WRITTEN = re.compile(
-    rf"\s*(?:(?P<date>{_DATE})(?:,? +|[T_])(?P<dated>\d\d?[:.-]\d\d)[:.-]|(?P<undated>(?:\d{{1,4}}:)?\d\d?):)"
+    rf"\s*(?:(?P<date>{_DATE})(?:,? +|[T_])(?P<dated>\d\d?[:.-]\d\d)[:.-]"
+    r"|(?:(?P<days>\d{1,4}) days?,? )?(?P<undated>(?:\d{1,4}:)?\d\d?):)"
     r"(?P<seconds>\d\d(?:[.,:]\d+)?)\s*(?P<half>[AaPp][Mm])?"
     rf"\s*(?P<zone>(?:Z|UTC|GMT)|(?:UTC|GMT)?(?P<sign>[+-]){_HOURS})?\s*"
     r"(?:[\[(][\w/ +-]+[\])]|[A-Z]{2,4}T|\w+/[\w/]+)?\s*"
@@ -62,7 +63,7 @@ class WrittenTimes:
         *hours, minutes = map(int, re.split(r"\D", found["dated"] or found["undated"]))
         hour = sum(hours) % 12 + 12 * (found["half"].upper() == "PM") if found["half"] else sum(hours)
         seconds = float(f"{found['seconds'][:2]}.{found['seconds'][3:]}")
-        day_s = _day_s(found["date"], self.first) if found["date"] else 0.0
+        day_s = _day_s(found["date"], self.first) if found["date"] else DAY_S * int(found["days"] or 0)
         return day_s + 3600 * hour + 60 * minutes - _offset_s(found) + seconds
 
     def many(self, cells: NDArray[np.bytes_]) -> Floats:

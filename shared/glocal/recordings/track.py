@@ -9,12 +9,9 @@ import numpy as np
 from glocal.arrays import Floats
 from glocal.errors import InputError
 from glocal.recordings.clock import find_clock
-from glocal.recordings.columns import (
-    Accelerometer,
-    Columns,
-    LabelColumns,
-)
+from glocal.recordings.columns import Accelerometer, Columns, LabelColumns
 from glocal.recordings.formats import open_tables
+from glocal.recordings.forward_steps import blocks_for_labels
 from glocal.recordings.grouping import axis_fields, group_signals, trial_name
 from glocal.recordings.names import PER_G, unit_named
 from glocal.recordings.options import ReadOptions, option
@@ -45,6 +42,9 @@ class Track:
 
     shift_s: float = 0.0
     """Added to the file's own times."""
+
+    labels_end_s: float | None = None
+    """Where labels from another file end, if there are any. Up to there the clock must be beyond doubt."""
 
     @property
     def source(self) -> Source:
@@ -84,7 +84,11 @@ class Track:
         """In g. An unknown unit is left as it is."""
         ordered = sorted(self.accelerometers, key=lambda each: SENSORS.index(each.sensor or SENSORS[0]))
         axes = axis_fields(ordered)
-        blocks = timed_blocks(self.rows, self.clock, [*axes, *self.labels.fields()])
+        fields = [*axes, *self.labels.fields()]
+        if self.labels_end_s is None:
+            blocks = timed_blocks(self.rows, self.clock, fields)
+        else:
+            blocks = blocks_for_labels(self.rows, self.clock, fields, self.labels_end_s - self.shift_s)
         for block in at_least(round(8 * WINDOW_S * self.clock.rate_hz), blocks):
             time_s = block[-1] + self.shift_s
             accel_g = np.empty((len(time_s), len(ordered), 3), np.float32)

@@ -24,7 +24,7 @@ def read_header(rows: list[list[str]]) -> tuple[tuple[str, ...], tuple[str, ...]
         repeated = len(set(filter(None, names))) < sum(map(bool, names))
         if _APDM.match(rows[at][0]):
             names = _under(_by_sensor(padded[at], names), names)
-        elif (repeated and at >= position - 2) or _names_places(rows[at], names):
+        elif (repeated and at >= position - 2 and len(rows[at]) > 1) or _names_places(rows[at], names):
             # Merged cells are saved as blanks.
             titles: Iterator[str] = accumulate(padded[at], lambda left, cell: cell or left)
             names = _under(list(titles), names)

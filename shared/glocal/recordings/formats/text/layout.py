@@ -34,7 +34,9 @@ def read_layout(source: Source) -> TextTable:
 
     filled = [number for number, row in enumerate(above) if any(row)][-MAX_HEADER_ROWS:]
     names, units = read_header([above[number] for number in filled])
-    if names and (any(names[width:]) or any(first_row[len(names) :])):
+    # LabVIEW and others name a last column for comments, and write its cell only where there is one.
+    unfilled = [name for name in names[width:] if not re.fullmatch(r"(?i)(comments?|notes?|markers?)?", name)]
+    if names and (unfilled or any(first_row[len(names) :])):
         raise InputError(f"{source} names {len(names)} columns, but its rows have {width}. Export it again.")
 
     body = "\n".join(lines[len(above) :])
