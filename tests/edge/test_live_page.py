@@ -25,6 +25,7 @@ def status_of(url, method="GET"):
         return connection.getresponse().status
 
 
+@pytest.mark.slow
 @needs_chromium
 def test_whoever_fits_a_sensor_sees_it_work_and_can_try_the_cue(tmp_path):
     rig, samples, tried = Rig(tmp_path), walk(60, ("left_ankle", "trunk", "left_wrist")), tmp_path / "tried"

@@ -36,13 +36,14 @@ def __getattr__(name):
 """
 
 PI_5 = """
-import pathlib
+import pathlib, sys
 from gpiozero.pins.local import LocalPiFactory
 from glocal_edge.cli import main
 from glocal_edge.outputs import pins
 
 LocalPiFactory._get_revision = lambda _: 0xD04170
-pins.CHIPS = pathlib.Path()
+pins.CHIPS = pathlib.Path.cwd()
+sys.path.append(str(pins.CHIPS))
 main()
 """
 

@@ -43,8 +43,8 @@ def bus(monkeypatch):
 
 @contextmanager
 def devices(rig, bus, samples, *arguments):
+    (log := rig.folder / "replay.log").write_text("")
     with rig.replaying(samples, ["--to", bus, *arguments]) as (replay,):
-        log = rig.folder / "replay.log"
         wait_until(lambda: "Waiting for" in log.read_text(), "the devices", alive={replay: log})
         yield replay
 
@@ -80,12 +80,13 @@ def test_three_makers_with_drift_and_a_reconnection_score_as_detect_does(rig, bu
 
 
 def test_lost_packets_and_a_low_battery_show_in_status_and_doctor(rig, bus):
-    faults = ("--as", "dot", "--speed", 20, "--drop", 0.1, "--battery", 9)
+    faults = ("--as", "dot", "--speed", 10, "--drop", 0.1, "--battery", 9)
+    with devices(rig, bus, walk(20, ("left_ankle",), 60), *faults), rig.serving(INPUTS[0]) as service:
+        service.wait(lambda beat: beat.input.lines > 600, "ten seconds")
+        status = rig.gateway("status").stdout
+    wait_until(lambda: not bus.exists(), "the bus to go")
     with devices(rig, bus, walk(60, ("left_ankle",), 60), *faults):
         checks = rig.gateway.json("doctor", "--input", INPUTS[0], status=1)["checks"]
-        with rig.serving(INPUTS[0]) as service:
-            service.wait(lambda beat: beat.input.lines > 600, "ten seconds")
-            status = rig.gateway("status").stdout
     assert (checks[0]["name"], checks[0]["verdict"]) == ("sensor", "warning")
     for text in (status, checks[0]["detail"]):
         assert "battery 9%" in text

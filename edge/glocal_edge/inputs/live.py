@@ -32,6 +32,8 @@ EARLIER_S = 0.0002
 
 LONGEST_SLEEP_S = 0.6
 TEND_EVERY_S = 0.2
+"""Even a silent source is asked this often, so that it can reconnect."""
+
 CHECK_EVERY_S = 2.0
 REPEAT_WARNING_S = 60.0
 
@@ -64,8 +66,7 @@ class Input:
             if steady:
                 time.sleep(MARGIN_S)
         if reached_s > due_s:
-            later_s = MARGIN_S if len(set(heard)) < len(heard) else -EARLIER_S
-            self._lag_s = min(now_s - reached_s + MARGIN_S, self._lag_s + later_s if steady else math.inf)
+            self._learn_lag(now_s - reached_s, max(map(heard.count, heard), default=1), steady)
         if now_s >= self._check_s:
             self._warn(now_s)
         return self._give(reached_s)
@@ -110,6 +111,11 @@ class Input:
         if sleep_s > 0 and room_s > 0:
             time.sleep(sleep_s)
         return True
+
+    def _learn_lag(self, lag_s: float, reads: int, steady: bool) -> None:
+        """Wake later if that took several reads, but in small steps, as a packet may be late only once."""
+        later_s = min(reads - 1, 3) * MARGIN_S or -EARLIER_S
+        self._lag_s = min(lag_s + MARGIN_S, self._lag_s + later_s if steady else math.inf)
 
     def _listen(self, due_s: float, deadline_s: float) -> list[int]:
         """Take from the channels that have not reached a time, once any has news. Returns those that had."""

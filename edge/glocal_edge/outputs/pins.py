@@ -3,9 +3,10 @@
 import os
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, chdir, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated, Any
 
 import msgspec
@@ -61,7 +62,8 @@ def open_button(pin: int, on_press: Callable[[], None]) -> Iterator[None]:
 
 def check_pins(pins: Mapping[str, int]) -> str:
     """Claim each job's pin as an input, which sounds nothing, and let it go. Raises LinkError."""
-    with ExitStack() as stack:
+    # lgpio makes a pipe in the working directory, which this user may not be allowed to write to.
+    with TemporaryDirectory() as folder, chdir(folder), ExitStack() as stack:
         for pin in pins.values():
             stack.enter_context(_claim(pin, "InputDevice"))
     return describe_pins(pins)
