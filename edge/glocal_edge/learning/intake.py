@@ -3,7 +3,6 @@
 import hashlib
 import logging
 import math
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from tempfile import SpooledTemporaryFile
@@ -15,6 +14,7 @@ from glocal.errors import InputError
 from glocal.programs.console import printable
 from glocal.programs.database import Database
 from glocal.recordings import Recording
+from glocal.recordings.patients import is_code
 from glocal.signals.intervals import Intervals
 from glocal.signals.resampling import resample
 from glocal.signals.samples import FREEZE, Samples
@@ -29,9 +29,6 @@ from glocal_edge.store.wearer import configure, note_change, require_present, se
 log = logging.getLogger(__name__)
 
 _SPOOL_BYTES = 8_000_000
-_OCCASION = re.compile(
-    r"(day|week|month|visit|session|trial|run|part|rec(ording)?)-?\d+|\d{4}-?\d\d-?\d\d", re.I
-)
 
 
 @dataclass(frozen=True)
@@ -182,10 +179,7 @@ def _patient_code(recording: Recording) -> str | None:
         return patient
     if not recording.patient_is_known or patient == recording.name:
         return None
-    from_name = recording.name.startswith(f"{patient}_")
-    if from_name and (_OCCASION.fullmatch(patient) or not re.search(r"\d", patient)):
-        return None
-    return patient
+    return None if recording.patient_is_guessed and not is_code(patient) else patient
 
 
 def _store(db: Database, staged: _Staged, spool: IO[bytes], replaced: bool) -> Learnt:

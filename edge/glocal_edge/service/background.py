@@ -44,6 +44,7 @@ class Background:
         self.unscored: Sensors = ()
         """The sensors that have worked, and for which the model has no head."""
 
+        self.input_ended = False
         self.problems: dict[str, str] = {}
         self.trainer = Trainer(db, batch_s)
         self.each_turn: Callable[[bool], None] = lambda changed: None
@@ -61,7 +62,7 @@ class Background:
         self._repaired = self._noted = False
         self._recheck_s = 0.0
         self._retry_s: dict[str, float] = {}
-        self._ended = self._closing = False
+        self._closing = False
         self._turns = 0
         self._thread = threading.Thread(target=self._work, name="background")
 
@@ -75,7 +76,7 @@ class Background:
         self._backlog.urgent.set()
         self._thread.join()
         self.trainer.close()
-        self._ended = True
+        self.input_ended = True
         self._retry_s.clear()
         self._attempt("store", self._save)
 
@@ -86,7 +87,7 @@ class Background:
 
     def finish(self, is_stopping: Callable[[], bool]) -> None:
         """No more input will come. Wait until all of it is stored and trained on, or that has failed."""
-        self._ended = True
+        self.input_ended = True
         self._retry_s.clear()
         # The turn under way may have begun too early, so it takes the next to show that nothing is left.
         idle_since = self._turns
@@ -103,7 +104,9 @@ class Background:
             self._attempt("store", self._save)
             self._attempt("database", self._look_for_change)
             changed, self._changed = self._changed, False
-            self._attempt("training", lambda: self.trainer.tend(paused=self._is_paused(), ended=self._ended))
+            self._attempt(
+                "training", lambda: self.trainer.tend(paused=self._is_paused(), ended=self.input_ended)
+            )
             self._attempt("model", self._follow_model)
             self._attempt("status", partial(self.each_turn, changed))
             self._turns += 1
@@ -123,7 +126,7 @@ class Background:
             self._retry_s[part] = time.monotonic() + RETRY_S
             if self.problems.get(part) != str(error):
                 self.problems = self.problems | {part: str(error)}
-                if not self._ended:  # then the command itself ends with the message
+                if not self.input_ended:  # then the command itself ends with the message
                     log.error(
                         "%s Detection goes on.", error, exc_info=not isinstance(error, GlocalError | OSError)
                     )
@@ -141,7 +144,7 @@ class Background:
                 with self._db.transaction():  # says so at once, and notices when the disk is back
                     pass
             self.trainer.add_labels(
-                self._recorder.save(0 if self._ended or self._is_paused() else WRITE_EVERY_S)
+                self._recorder.save(0 if self.input_ended or self._is_paused() else WRITE_EVERY_S)
             )
         except UnwritableError as error:
             raise StateError(f"Cannot record: {error}") from error

@@ -28,6 +28,9 @@ log = logging.getLogger(__name__)
 DEAD_S = 10.0
 """A sensor is not dead until it has been out for this long. Any gap takes it out for a window."""
 
+STDIN_OPEN_S = 3.0
+"""A silent stdin is a live input once it has been open this long. `run </dev/null` only delivers."""
+
 
 @dataclass(eq=False)
 class Vitals:
@@ -37,14 +40,14 @@ class Vitals:
     backlog: Backlog
     background: Background
     reads_stdin: bool
-    """Stdin is a live input only while it gives lines, because `run </dev/null` is how a folder delivers."""
-
     ended: bool = False
+    _began_s: float = field(default_factory=time.monotonic)
     _heard_s: dict[str, float] = field(default_factory=dict)
 
     def add_to(self, health: Health) -> Health:
         inputs, problems = self.inputs.health(), self.background.problems
-        started = not self.reads_stdin or inputs.lines > 0
+        stays_open = not self.background.input_ended and time.monotonic() - self._began_s > STDIN_OPEN_S
+        started = not self.reads_stdin or inputs.lines > 0 or stays_open
         # Only the part is named: the message holds a path, which may hold the wearer's name.
         failing = " and ".join(part for part in problems if part != "store")
         return replace(
