@@ -163,6 +163,7 @@ def states(tier, walking, frozen):
         (states("FOG", "nein", "ja"), Tiers()),
         (states("FOG", "absent", "present"), Tiers()),
         (states("FOG", "walking", "freezing"), Tiers()),
+        (states("FOG", "walking", "freezing").replace("FOG", "fog", 1), Tiers()),
         (states("FOG", "none", "trembling"), Tiers()),
         (states("FOG", "0", "1"), Tiers(("FOG",), ("FOG",))),
         (elan(("reviewed", 0, 60, ""), ("FOG", 10, 15, "walking"), ("FOG", 20, 30, "absent")), Tiers()),

@@ -4,7 +4,7 @@ import logging
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations, compress
 from typing import Final
 
@@ -59,6 +59,7 @@ class Rating:
 
 def ratings_in(name: str, file: LabelFile, tiers: Tiers) -> dict[str, Rating]:
     """By rater, or under "" if the file is one rater's."""
+    file = _with_one_spelling(file)
     vocabulary = Vocabulary(file, tiers)
     marks = list(zip(file.annotations, vocabulary.meanings(), strict=True))
     _check_lengths(name, marks)
@@ -103,6 +104,16 @@ def agreed(ratings: Sequence[Rating]) -> Intervals:
         UNKNOWN,
     )
     return _joined(edges_s, label)
+
+
+def _with_one_spelling(file: LabelFile) -> LabelFile:
+    """`FOG` and `fog.` are one tier typed twice, unless the file declares its tiers."""
+    names = dict.fromkeys(each.tier for each in file.annotations if each.tier)
+    spelling = {plain(name): name for name in reversed(names)}
+    if file.tiers or len(spelling) == len(names):
+        return file
+    respelt = [replace(each, tier=each.tier and spelling[plain(each.tier)]) for each in file.annotations]
+    return replace(file, annotations=respelt)
 
 
 def _by_rater(file: LabelFile, vocabulary: Vocabulary, marks: Marks) -> dict[str, Marks]:
