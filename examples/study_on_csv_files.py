@@ -58,6 +58,7 @@ def main() -> None:
     run("glocal-edge inspect synthetic1-off.csv")
     run("glocal-sim evaluate manifest.csv --protocol new --out results")
     run("glocal-sim train manifest.csv --out model.onnx")
+    run("glocal-sim analyse manifest.csv --model model.onnx --out outcomes")
     run("glocal-edge learn manifest.csv --patient synthetic1 --state wearer")
     run("glocal-edge report --state wearer --out wearer.html")
 
