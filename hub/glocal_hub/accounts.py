@@ -1,4 +1,4 @@
-"""Whether a loopback connection comes from the account that runs the hub. Only the kernel's word counts."""
+"""Whether a loopback connection comes from the account that runs the hub, as the kernel reports it."""
 
 import os
 import socket

@@ -37,8 +37,8 @@ def adopt(db: Database, key: Ed25519PrivateKey, outcome: Outcome) -> None:
         releases.mend(db, key)
         _note_findings(db, outcome)
         if outcome.models:
-            for model in outcome.models.values():
-                history.add(db, model)
+            for site in sorted(outcome.models):  # a model of both the fleet and its only site is that site's
+                history.add(db, outcome.models[site], site)
             # A site whose new model has a fault stays on its last sound one.
             earlier = lineups.usable(db, standing(db).newest)
             newest = {site: earlier[site] for site in outcome.problems if site in earlier}
@@ -75,7 +75,7 @@ def _note_findings(db: Database, outcome: Outcome) -> None:
 
 
 def _replacements(db: Database, now: Standing, outcome: Outcome) -> dict[str, str]:
-    """For the models that a withdrawal has erased: the new ones, or else the latest that it has spared."""
+    """For each site whose model a withdrawal has erased: its new model, or else its latest that is left."""
     earlier: dict[str, str] = {}
     for lineup in reversed(lineups.released(db) if now.recalled else []):
         earlier |= lineups.usable(db, lineup)

@@ -1,7 +1,10 @@
 """Who needs attention: decided here once, for `status`, the fleet page and /metrics."""
 
 from collections.abc import Iterator
+from operator import attrgetter
 from typing import Final, NamedTuple
+
+from msgspec import Struct
 
 from glocal_hub.devices import Device, is_behind
 
@@ -57,7 +60,7 @@ class Finding(NamedTuple):
         return not self.no_cue, _RANK[self.kind], self.since_utc
 
 
-class Known(NamedTuple):
+class Record(Struct, frozen=True):
     """What the hub knows of one gateway."""
 
     enrolled_utc: float = 0.0
@@ -73,56 +76,56 @@ class Known(NamedTuple):
 class Clock(NamedTuple):
     now_utc: float
     listened_utc: float
-    """Until when the hub could have heard a gateway. Its own absence is nobody's silence."""
+    """Until when the hub could have heard a gateway. Time for which the hub was down is not silence."""
 
     silent_after_s: float
     released_utc: float
 
 
-def activity(known: Known, clock: Clock) -> str:
+def activity(record: Record, clock: Clock) -> str:
     """One of never connected, not started, silent, live and stopped."""
-    if known.contact_utc is None:
+    if record.contact_utc is None:
         return "never connected"
-    if not (known.device and known.device.health.has_run_live):
+    if not (record.device and record.device.health.has_run_live):
         return "not started"
-    if clock.listened_utc - known.contact_utc > clock.silent_after_s:
+    if clock.listened_utc - record.contact_utc > clock.silent_after_s:
         return "silent"
-    return "live" if known.device.health.live else "stopped"
+    return "live" if record.device.health.live else "stopped"
 
 
-def findings(known: Known, clock: Clock) -> list[Finding]:
-    """Most urgent first."""
-    if known.contact_utc is None:
+def findings(record: Record, doing: str, clock: Clock) -> list[Finding]:
+    """Most urgent first. `doing` is the gateway's `activity`."""
+    if record.contact_utc is None:
         return [
-            Finding("never_connected", known.enrolled_utc, "It is enrolled, and the hub has never heard it.")
+            Finding("never_connected", record.enrolled_utc, "It is enrolled, and the hub has never heard it.")
         ]
-    found = [finding for finding in (known.refusal, known.suspect) if finding]
-    doing = activity(known, clock)
+    found = [finding for finding in (record.refusal, record.suspect) if finding]
     if doing == "silent":
         found.append(
-            Finding("silent", known.contact_utc, "It has run live, and no longer reports.", no_cue=True)
+            Finding("silent", record.contact_utc, "It has run live, and no longer reports.", no_cue=True)
         )
-    if known.outdated_utc is not None:  # its last report is out of date too
+    if record.outdated_utc is not None:  # its last report is out of date too
         what = "It runs an earlier release, so it sends no uploads and gets no models."
-        found.append(Finding("old_software", known.outdated_utc, what))
-    elif known.device:
-        if known.device.faults_utc:
-            found += [*_of_sensors(known.device, known.contact_utc), *_of_gateway(known.device, clock)]
-        if doing in ("live", "stopped") and all(each.kind != "no_detector" for each in found):
-            found += _of_model(known.device, known.released, clock)
-    return sorted(found, key=lambda finding: finding.urgency)
+        found.append(Finding("old_software", record.outdated_utc, what))
+    elif record.device:
+        if record.device.faults_utc:
+            found += [*_of_sensors(record.device, record.contact_utc), *_of_gateway(record.device, clock)]
+        lacks_model = doing in ("live", "stopped") and is_behind(record.device.health, record.released)
+        if lacks_model and all(each.kind != "no_detector" for each in found):
+            found += _of_model(record.device, record.released, clock)
+    return sorted(found, key=attrgetter("urgency"))
 
 
 def _of_sensors(device: Device, contact_utc: float) -> Iterator[Finding]:
     faults, sensors = device.faults_utc, {sensor.name: sensor for sensor in device.health.sensors}
-    is_blind = not any(sensor.state == "working" and sensor.scored for sensor in sensors.values())
+    scores_nothing = not any(sensor.state == "working" and sensor.scored for sensor in sensors.values())
     dead = {
         name: utc for name, utc in faults.get("absent_sensor", {}).items() if contact_utc - utc >= START_S
     }
     dead |= faults.get("dead_sensor", {})
     if (none_utc := faults.get("no_sensor", {}).get("")) is None:
         for name, since_utc in dead.items():
-            yield Finding("dead_sensor", since_utc, f"{name} gives no signal.", is_blind)
+            yield Finding("dead_sensor", since_utc, f"{name} gives no signal.", scores_nothing)
     elif dead or contact_utc - none_utc >= START_S:
         names = f" ({', '.join(dead)})" if dead else ""
         yield Finding("no_sensor", none_utc, f"No sensor works{names}, so nobody is cued.", no_cue=True)
@@ -133,7 +136,8 @@ def _of_sensors(device: Device, contact_utc: float) -> Iterator[Finding]:
         ("lost_packets", "{0.lost_percent}% of the samples of {0.name} are lost."),
     ):
         for name, since_utc in faults.get(kind, {}).items():
-            yield Finding(kind, since_utc, words.format(sensors[name]), is_blind and kind != "low_battery")
+            no_cue = scores_nothing and kind != "low_battery"
+            yield Finding(kind, since_utc, words.format(sensors[name]), no_cue)
 
 
 def _of_gateway(device: Device, clock: Clock) -> Iterator[Finding]:
@@ -152,6 +156,6 @@ def _of_gateway(device: Device, clock: Clock) -> Iterator[Finding]:
 
 def _of_model(device: Device, released: str | None, clock: Clock) -> Iterator[Finding]:
     since_utc = min(device.faults_utc.get("old_model", {}).values(), default=clock.released_utc)
-    if is_behind(device.health, released) and clock.listened_utc - since_utc >= MODEL_SWAP_S:
+    if clock.listened_utc - since_utc >= MODEL_SWAP_S:
         has = f"model {device.health.model}" if device.health.model else "no model from the hub"
         yield Finding("old_model", since_utc, f"It has {has}, and not {released}.")

@@ -40,10 +40,10 @@ def _checksum(data: bytes) -> bytes:
     return zlib.crc32(data).to_bytes(4)
 
 
-def after_report(known: Device | None, health: Health, released: str | None, now_utc: float) -> Device:
+def after_report(previous: Device | None, health: Health, released: str | None, now_utc: float) -> Device:
     """`released` is the model that this gateway should have."""
-    worked_utc = _worked_utc(known.worked_utc if known else {}, health, now_utc)
-    earlier = known.faults_utc if known else {}
+    worked_utc = _worked_utc(previous.worked_utc if previous else {}, health, now_utc)
+    earlier = previous.faults_utc if previous else {}
     faults_utc: dict[str, dict[str, float]] = {}
     for kind, subject in _faults(health, worked_utc, released):
         faults_utc.setdefault(kind, {})[subject] = earlier.get(kind, {}).get(subject, now_utc)
@@ -73,7 +73,8 @@ def _faults(health: Health, worked_utc: dict[str, float], released: str | None) 
     }
     yield from ((kind, "") for kind in present if present[kind])
     if is_behind(health, released):
-        yield "old_model", health.model or ""  # a gateway that follows a busy hub starts afresh at each model
+        # Dated by model, so that a gateway that keeps up with frequent releases is never behind for long.
+        yield "old_model", health.model or ""
     if health.live:
         for sensor in health.sensors:
             yield from ((kind, sensor.name) for kind in _sensor_faults(sensor, health))

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 
 from glocal.errors import InputError, StateError
 from glocal.programs.database import Database
-from glocal.wire.messages import digest
+from glocal.wire.messages import Release, digest
+from glocal_hub.store import FLEET, Lineup
 
 log = logging.getLogger(__name__)
 
@@ -31,12 +32,12 @@ class Candidate:
 
 
 def checksum(version: bytes, sha256: bytes, contributors: bytes | None) -> str:
-    """Of what a release and a withdrawal rely on, beside the model itself."""
+    """Covers the columns that releases and withdrawals rely on. `sha256` covers the model itself."""
     return digest(version + sha256 + (contributors or b""))
 
 
-def add(db: Database, model: Candidate) -> None:
-    """Make it the newest. A version that comes again keeps everyone who ever gave it."""
+def add(db: Database, model: Candidate, site: str) -> None:
+    """Make it the newest. A version that is trained again keeps its earlier contributors too."""
     earlier = db.rows(
         "DELETE FROM models WHERE version = ? RETURNING last_release, contributors", model.version
     )
@@ -44,21 +45,23 @@ def add(db: Database, model: Candidate) -> None:
     names = sorted({*model.contributors, *json.loads(others or "[]")})
     listed, sha256 = json.dumps(names), hashlib.sha256(model.onnx).digest()
     db.rows(
-        "INSERT INTO models VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        *(model.version, model.feature_set, model.format, time.time(), model.validation_auc, model.borrowed),
-        *(last_release, len(names), sha256, checksum(model.version.encode(), sha256, listed.encode())),
-        *(model.onnx, listed),
+        "INSERT INTO models VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        *(model.version, site, model.feature_set, model.format, time.time()),
+        *(model.validation_auc, model.borrowed, last_release, len(names), sha256),
+        *(checksum(model.version.encode(), sha256, listed.encode()), model.onnx, listed),
     )
 
 
-def expect(db: Database, version: str, sha256: bytes) -> None:
-    """Make a place for a model that a release of ours names, if there is none. Gateways will fill it."""
-    db.rows(
-        """INSERT OR IGNORE INTO models
-        (version, feature_set, trained_utc, contributor_count, sha256, checksum)
-        SELECT ?, coalesce(feature_set, ''), ?, 0, ?, ? FROM hub""",
-        *(version, time.time(), sha256, checksum(version.encode(), sha256, None)),
-    )
+def expect(db: Database, release: Release) -> None:
+    """Add an empty row for each unknown model of the release. Gateways will send its ONNX file."""
+    for model in release.models:
+        db.rows(
+            """INSERT OR IGNORE INTO models
+            (version, site, feature_set, trained_utc, contributor_count, sha256, checksum)
+            SELECT ?, ?, coalesce(feature_set, ''), ?, 0, ?, ? FROM hub""",
+            *(model.version, model.site or FLEET, time.time(), model.sha256),
+            checksum(model.version.encode(), model.sha256, None),
+        )
 
 
 def resupply(db: Database, model: bytes) -> None:
@@ -93,6 +96,12 @@ def set_aside_damaged(db: Database) -> bool:
 def versions(db: Database) -> tuple[str, ...]:
     """Newest first."""
     return tuple(version for (version,) in db.rows("SELECT version FROM models ORDER BY id DESC"))
+
+
+def trained_for(db: Database, lineup: Lineup) -> dict[str, str]:
+    """For each site, the site that its model was trained for. A rollback can make the two differ."""
+    site_of = dict(db.rows("SELECT version, site FROM models"))
+    return {site: site_of.get(version, site) for site, version in lineup.items()}
 
 
 def missing(db: Database) -> set[str]:
@@ -132,8 +141,8 @@ def sound_onnx(db: Database, version: str | None) -> bytes | None:
 
 
 def contributors(db: Database, version: str) -> list[str]:
-    """None are known of a model that came back from the fleet."""
-    sha256(db, version)
+    """Empty for a model that came back from the fleet."""
+    sha256(db, version)  # raises if the row is damaged
     names: list[str] = json.loads(
         db.value("SELECT contributors FROM models WHERE version = ?", version) or "[]"
     )
@@ -141,7 +150,7 @@ def contributors(db: Database, version: str) -> list[str]:
 
 
 def erase_shaped_by(db: Database, gateways: Collection[str]) -> None:
-    """And every model of which that cannot be told."""
+    """Erase the models that these gateways contributed to, and those whose contributors are unknown."""
     set_aside_damaged(db)
     db.rows("DELETE FROM models WHERE contributors ISNULL")
     for gateway in gateways:

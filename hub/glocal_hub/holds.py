@@ -1,4 +1,4 @@
-"""The operator's say in what is released: hold, release and rollback."""
+"""Hold, release and rollback: how the operator decides which models are released."""
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
@@ -9,11 +9,11 @@ from glocal_hub.store import FLEET, Lineup, model_for, standing, update
 
 
 def hold(db: Database, key: Ed25519PrivateKey) -> None:
-    """The release says so, which lets a hub that is restored from an earlier backup learn it."""
+    """A release announces the hold, so that a hub restored from an earlier backup learns of it."""
     with db.transaction():
         releases.mend(db, key)
         if not (now := standing(db)).held:
-            _order(db, key, now.released, held=True)
+            _switch_to(db, key, now.released, held=True)
 
 
 def release(db: Database, key: Ed25519PrivateKey) -> None:
@@ -24,7 +24,7 @@ def release(db: Database, key: Ed25519PrivateKey) -> None:
         lineup = now.newest or now.released
         if now.held or lineup != now.released:
             _require_sound(db, lineup)
-            _order(db, key, lineup, held=False)
+            _switch_to(db, key, lineup, held=False)
 
 
 def roll_back(db: Database, key: Ed25519PrivateKey, prefix: str | None, site: str | None = None) -> None:
@@ -38,7 +38,7 @@ def roll_back(db: Database, key: Ed25519PrivateKey, prefix: str | None, site: st
         releases.mend(db, key)
         now = standing(db)
         if not now.held or lineup != now.released:
-            _order(db, key, lineup, held=True)
+            _switch_to(db, key, lineup, held=True)
 
 
 def _previous(db: Database, site: str | None) -> Lineup:
@@ -69,18 +69,14 @@ def _lineup_with(db: Database, version: str, only_site: str | None) -> Lineup:
         )
     if only_site:
         return now.released | {only_site: version}
-    candidates = lineups.every(db)
-    for lineup in candidates:
+    for lineup in lineups.every(db):
         if lineup.get(FLEET) == version:
             return _restored(db, lineup)
-    sites = {site for lineup in candidates for site in lineup if lineup[site] == version}
-    if not sites and now.released.keys() - {FLEET}:
-        raise InputError(f"The hub no longer knows which site model {version} was for. Give --site.")
-    return now.released | dict.fromkeys(sites or [FLEET], version)
+    return now.released | {db.value("SELECT site FROM models WHERE version = ?", version): version}
 
 
 def _require_sound(db: Database, lineup: Lineup) -> None:
-    """Of the models that the fleet does not have yet."""
+    """Raises if a model that the fleet does not have yet is damaged."""
     for version in set(lineup.values()) - set(standing(db).released.values()):
         model = history.onnx(db, version)
         if db.value("SELECT format = 1 FROM models WHERE version = ?", version):
@@ -92,8 +88,8 @@ def _require_sound(db: Database, lineup: Lineup) -> None:
                 raise StateError(f"Model {version} in {db.path} was not released. {error}") from None
 
 
-def _order(db: Database, key: Ed25519PrivateKey, lineup: Lineup, held: bool) -> None:
-    """Carry out the operator's word, or leave it for the release that ends a withdrawal."""
+def _switch_to(db: Database, key: Ed25519PrivateKey, lineup: Lineup, held: bool) -> None:
+    """Release the lineup now, or during a withdrawal leave it for the release that ends that."""
     note_change(db, held)
     if standing(db).is_recalling:
         update(db, released=lineup)

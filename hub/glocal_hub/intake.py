@@ -30,7 +30,7 @@ from glocal.wire.signing import sign, site_voucher
 from glocal.wire.vectors import unpack_contribution
 from glocal_hub import history, recovery, releases, sites, withdrawal
 from glocal_hub.devices import Device, after_report
-from glocal_hub.store import Standing, make_training_due, model_for, standing
+from glocal_hub.store import FLEET, Standing, make_training_due, model_for, standing
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +45,7 @@ class Addressed(NamedTuple):
 
 
 class Intake:
-    """Its work on a message does not grow with the fleet, except on the first word of a withdrawal."""
+    """Its work on a message does not grow with the fleet, except when that starts a withdrawal."""
 
     def __init__(self, db: Database, key: Ed25519PrivateKey, method: Method) -> None:
         self._db = db
@@ -60,7 +60,11 @@ class Intake:
             refusals = [self._take(message, before, behind) for message in messages]
             replies = self._release_for(behind) if behind else []
             now, missing = standing(self._db), history.missing(self._db)
-            receipts = [self._receipt(*pair, now, missing) for pair in zip(messages, refusals, strict=True)]
+            trained_for = history.trained_for(self._db, now.released)
+            receipts = [
+                self._receipt(message, refusal, now, missing, trained_for)
+                for message, refusal in zip(messages, refusals, strict=True)
+            ]
         return replies + [Addressed(receipt.gateway, sign(receipt, self._key)) for receipt in receipts]
 
     def _take(self, message: Addressed, now: Standing, behind: set[str]) -> str | None:
@@ -113,11 +117,11 @@ class Intake:
 
     def _note_health(self, name: str, hello: Hello, now: Standing) -> None:
         sites.learn(self._db, self._key, name, hello.participation)
-        known = Device.from_bytes(
+        previous = Device.from_bytes(
             self._db.value("SELECT CAST(device AS BLOB) FROM gateways WHERE name = ?", name)
         )
         released, health = model_for(now.released, sites.site_of(self._db, name)), hello.health
-        device = after_report(known, health, released, time.time())
+        device = after_report(previous, health, released, time.time())
         self._db.rows(
             "UPDATE gateways SET device = ?, pin = ?, outdated_utc = NULL WHERE name = ?",
             *(device.to_bytes(), health.model if health.pinned else None, name),
@@ -157,7 +161,14 @@ class Intake:
                     replies.append(Addressed(name, attachment))
         return replies
 
-    def _receipt(self, message: Addressed, refusal: str | None, now: Standing, missing: set[str]) -> Receipt:
+    def _receipt(
+        self,
+        message: Addressed,
+        refusal: str | None,
+        now: Standing,
+        missing: set[str],
+        trained_for: dict[str, str],
+    ) -> Receipt:
         name = message.gateway
         stored = self._db.rows(
             "SELECT sequence, upload, revision, suspect FROM gateways WHERE name = ?", name
@@ -175,7 +186,7 @@ class Intake:
             refusal=refusal,
             participation=Participation(
                 site=site,
-                has_site_model=site in now.released,
+                has_site_model=site is not None and trained_for.get(site, FLEET) != FLEET,
                 left_out=as_text(suspect) if suspect else None,
                 voucher=site_voucher(name, site, self._key) if site else None,
             ),

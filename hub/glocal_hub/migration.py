@@ -14,6 +14,7 @@ from glocal_hub.devices import Device
 from glocal_hub.history import checksum
 from glocal_hub.store import FLEET, as_json
 
+# Format 2 is written out here, so that this step stays as it is when `store.SCHEMA` changes.
 _CHANGES = """
 ALTER TABLE hub RENAME TO hub_1;
 CREATE TABLE hub (
@@ -23,7 +24,7 @@ CREATE TABLE hub (
     broker_problem TEXT,
     page TEXT,
     silent_after_s REAL NOT NULL DEFAULT 300,
-    deaf_utc REAL,
+    offline_utc REAL,
     revision INTEGER NOT NULL DEFAULT 0,
     trained INTEGER NOT NULL DEFAULT 0,
     retrain_s REAL,
@@ -66,6 +67,7 @@ ALTER TABLE models RENAME TO models_1;
 CREATE TABLE models (
     id INTEGER PRIMARY KEY,
     version TEXT NOT NULL UNIQUE,
+    site TEXT NOT NULL,
     feature_set TEXT NOT NULL,
     format INTEGER,
     trained_utc REAL NOT NULL,
@@ -115,7 +117,7 @@ def _convert_models(db: Database, signed: Signed | None) -> None:
     for row, version, stored, contributors in db.rows("SELECT id, version, onnx, contributors FROM models_1"):
         onnx = sound.get(version, stored)
         db.rows(
-            """INSERT INTO models SELECT id, version, feature_set, 1, trained_utc, validation_auc, 0,
+            """INSERT INTO models SELECT id, version, '', feature_set, 1, trained_utc, validation_auc, 0,
             last_release, contributor_count, ?, ?, ?, contributors FROM models_1 WHERE id = ?""",
             *(_sha256(onnx), checksum(version.encode(), _sha256(onnx), contributors.encode()), onnx, row),
         )

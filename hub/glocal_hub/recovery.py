@@ -24,12 +24,13 @@ def catch_up(db: Database, key: Ed25519PrivateKey, payload: bytes) -> None:
         with db.transaction():
             if digest(signed.body) != standing(db).release_digest:
                 withdrawal.withdraw_marked(db, key, seen.tombstones[::-1])
-                _overtake(db, key, seen)
+                _continue_from(db, key, seen)
             if signed.model:
                 history.resupply(db, signed.model)
 
 
-def _overtake(db: Database, key: Ed25519PrivateKey, seen: Release) -> None:
+def _continue_from(db: Database, key: Ed25519PrivateKey, seen: Release) -> None:
+    """If `seen` is ahead of this hub, take over its number and its hold, and issue the next release."""
     now = standing(db)
     # Where the two have changed the hold equally often, a hold wins: it is the one that can be undone.
     is_later = (seen.hold_changes, seen.held, seen.number) > (now.hold_changes, now.held, now.number)
@@ -42,7 +43,7 @@ def _overtake(db: Database, key: Ed25519PrivateKey, seen: Release) -> None:
     if is_later:
         update(db, held=seen.held, hold_changes=seen.hold_changes)
         if seen.held:
-            _hold_on(db, seen)
+            _restore_hold(db, seen)
         elif now.held:
             log.warning("The fleet shows that the hold has ended since this hub's backup.")
             update(db, released=standing(db).newest or standing(db).released)
@@ -50,12 +51,11 @@ def _overtake(db: Database, key: Ed25519PrivateKey, seen: Release) -> None:
         releases.issue(db, key, now.released)
 
 
-def _hold_on(db: Database, seen: Release) -> None:
+def _restore_hold(db: Database, seen: Release) -> None:
     log.warning("Release %d of this hub held the fleet, so the hold goes on.", seen.number)
     update(db, recalled=[])
     if set(releases.tombstones(db)) <= set(seen.tombstones):
-        for model in seen.models:
-            history.expect(db, model.version, model.sha256)
+        history.expect(db, seen)
         update(db, released=releases.lineup_of(seen))
     else:  # a wearer has withdrawn since, who may have shaped any model that we do not know
         withdrawal.recall(db, releases.lineup_of(seen))

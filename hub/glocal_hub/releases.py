@@ -76,8 +76,8 @@ def mend(db: Database, key: Ed25519PrivateKey) -> None:
         found = current(db, key)
         if history.set_aside_damaged(db):
             make_training_due(db)  # the same pool gives the same model
-        for model in found[0].models if found else ():
-            history.expect(db, model.version, model.sha256)
+        if found:
+            history.expect(db, found[0])
         now, kept = standing(db), history.versions(db)
         released, newest = (
             {site: version for site, version in lineup.items() if version in kept}
@@ -86,11 +86,12 @@ def mend(db: Database, key: Ed25519PrivateKey) -> None:
         if (released, newest) != (now.released, now.newest):
             update(db, released=released, newest=newest)
         # A new hub signs a release of nothing, so that gateways hear when it connects.
-        if now.number == 0 or not (now.is_recalling or (found and _is_true(db, found[0], now))):
+        is_sound = found and _is_up_to_date(db, found[0], now)
+        if now.number == 0 or not (is_sound or now.is_recalling):
             issue(db, key, released)
 
 
-def _is_true(db: Database, release: Release, now: Standing) -> bool:
+def _is_up_to_date(db: Database, release: Release, now: Standing) -> bool:
     """A model that is trained again after a library's upgrade may have the same version and other bytes."""
     same_bytes = all(history.sha256(db, model.version) == model.sha256 for model in release.models)
     return same_bytes and release.held == now.held

@@ -35,7 +35,7 @@ RETURN_S: Final = 90.0
 """Once the hub is back, a gateway that is alive has reconnected and spoken within this long."""
 
 LISTEN_FIRST_S: Final = 0.5
-"""The broker's retained release may tell a restored hub of a withdrawal that its own release predates."""
+"""Before publishing. A restored hub must first read the broker's retained release, which may be newer."""
 
 
 class Service:
@@ -68,7 +68,7 @@ class Service:
                         if time.monotonic() >= self._faults.get(step.__name__, 0):
                             self._attempt(step)
         finally:
-            self._attempt(self._note_deafness)
+            self._attempt(self._note_offline)
 
     def _attempt(self, step: Callable[[], None]) -> None:
         """A full disk stops one step until there is room, and whatever that step missed comes due again."""
@@ -127,17 +127,17 @@ class Service:
         if (problem := self._link.last_error) != now.broker_problem:
             update(self._db, broker_problem=problem)
         if problem:
-            self._note_deafness()
-        elif now.deaf_utc and self._connected_for_s() > min(RETURN_S, now.silent_after_s):
-            update(self._db, deaf_utc=None)
+            self._note_offline()
+        elif now.offline_utc and self._connected_for_s() > min(RETURN_S, now.silent_after_s):
+            update(self._db, offline_utc=None)
 
     def _connected_for_s(self) -> float:
         is_steady = self._link.connected and not self._reconnected.is_set()
         return time.monotonic() - self._connected_s if is_steady else 0.0
 
-    def _note_deafness(self) -> None:
-        if standing(self._db).deaf_utc is None:
-            update(self._db, deaf_utc=time.time())
+    def _note_offline(self) -> None:
+        if standing(self._db).offline_utc is None:
+            update(self._db, offline_utc=time.time())
 
     def _check_models(self) -> None:
         if time.monotonic() > self._checked_s + CHECK_EVERY_S:
@@ -152,6 +152,6 @@ def _log_outcome(outcome: adoption.Outcome) -> None:
             "Trained model %s%s on %d gateway(s) in %.1f s.", model.version, whose, count, outcome.retrain_s
         )
     for site, problem in outcome.problems.items():
-        log.info("No new model%s. %s", "" if site == FLEET else f" for {site}", problem)
+        log.info("Training%s: %s", "" if site == FLEET else f" for {site}", problem)
     if outcome.suspects:
         log.warning("Left out %d suspect gateway(s); 'glocal-hub status' says why.", len(outcome.suspects))

@@ -1,4 +1,4 @@
-"""The operator's word on a wearer: their site, and whether screening may leave them out."""
+"""What the operator sets for a wearer: their site, and whether screening may leave them out."""
 
 import hmac
 import time
@@ -55,7 +55,7 @@ def assign(db: Database, gateway: str, site: str | None) -> None:
 
 
 def learn(db: Database, key: Ed25519PrivateKey, gateway: str, told: Participation | None) -> None:
-    """Take back from a gateway the site that this hub gave it after the backup that it was restored from."""
+    """A restored hub lacks the sites that it assigned after its backup. The gateway's voucher proves one."""
     if not (told and told.site and told.voucher) or db.value("SELECT 1 FROM sites WHERE name = ?", gateway):
         return
     if hmac.compare_digest(told.voucher, site_voucher(gateway, told.site, key)):

@@ -3,17 +3,19 @@
 import time
 from collections import Counter
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import astuple, replace
+from msgspec.structs import astuple
 
 from glocal.programs.database import Database, is_served
-from glocal_hub import history, lineups, sites
-from glocal_hub.attention import KINDS, Clock, Finding, Known, activity, findings
+from glocal.wire.messages import SensorHealth
+from glocal_hub import history, sites
+from glocal_hub.attention import KINDS, Clock, Finding, Record, activity, findings
 from glocal_hub.devices import Device, is_behind
 from glocal_hub.enrolment.records import enrolled_at, revoked_names
-from glocal_hub.store import FLEET, Standing, model_for, standing
+from glocal_hub.store import FLEET, Standing, last_contact_utc, model_for, standing
 
 
 class Concern(Struct, frozen=True):
@@ -38,7 +40,7 @@ class SensorStatus(Struct, frozen=True):
     lost_percent: int | None
 
 
-class GatewayStatus(Struct, frozen=True):
+class GatewayStatus(Struct, frozen=True, gc=False):
     name: str
     revoked: bool
     trusted: bool
@@ -53,6 +55,9 @@ class GatewayStatus(Struct, frozen=True):
     freeze_vectors: int = 0
     suspect: str | None = None
     refusal: str | None = None
+    outdated: bool = False
+    """Whether it runs release 0.1.0, and so exchanges nothing with the hub."""
+
     software: str | None = None
     sensors: tuple[str, ...] | None = None
     """Those that work."""
@@ -62,7 +67,7 @@ class GatewayStatus(Struct, frozen=True):
     detector: str | None = None
     model: str | None = None
     awaits_model: str | None = None
-    """The released model that it does not have yet, and gets when it next connects."""
+    """The released model that it lacks, and gets when it next connects."""
 
     pinned: bool = False
     problem: str | None = None
@@ -73,8 +78,8 @@ class ModelStatus(Struct, frozen=True):
     stage: str
     """One of released, staged, earlier and never released."""
 
-    sites: list[str]
-    """Those that it was trained for. Empty for a model of the whole fleet alone."""
+    site: str | None
+    """The one that it was trained for. None for the whole fleet."""
 
     damaged: bool
     """Whether the hub lacks a sound copy."""
@@ -93,8 +98,8 @@ class SiteStatus(Struct, frozen=True):
     name: str
     gateways: int
     model: str | None
-    own_model: bool
-    """If not, `model` is the whole fleet's."""
+    trained_for: str | None
+    """This site, or another after a rollback. None if `model` was trained for the whole fleet."""
 
     staged: str | None
     problem: str | None
@@ -137,15 +142,17 @@ def fleet_status(db: Database) -> FleetStatus:
     running, now_utc = is_served(db.path.parent), time.time()
     with db.transaction(write=False):
         now = standing(db)
-        clock = Clock(now_utc, now.deaf_utc or now_utc, now.silent_after_s, now.changed_utc)
+        was_killed = not running and now.broker is not None and now.offline_utc is None
+        offline_utc = last_contact_utc(db) if was_killed else now.offline_utc
+        clock = Clock(now_utc, offline_utc or now_utc, now.silent_after_s, now.changed_utc)
         withdrawn = [
             name for (name,) in db.rows("SELECT name FROM tombstones WHERE name NOTNULL ORDER BY name")
         ]
-        listed = sorted(_gateways(db, now, clock, set(withdrawn)), key=lambda pair: pair[0].name)
+        gateways, found = _gateways(db, now, clock, set(withdrawn))
         models, published = model_statuses(db), is_published(db)
-    gateways = [gateway for gateway, _ in listed]
-    troubled = sorted((pair for pair in listed if pair[1]), key=lambda pair: pair[1][0].urgency)
-    site_statuses = _sites(now, gateways)
+        trained_for = history.trained_for(db, now.released)
+    troubled = sorted(found, key=lambda name: (found[name][0].urgency, name))
+    site_statuses = _sites(now, trained_for, gateways)
     return FleetStatus(
         now=iso(now_utc),
         running=running,
@@ -163,7 +170,7 @@ def fleet_status(db: Database) -> FleetStatus:
         suspects={gateway.name: gateway.suspect for gateway in gateways if gateway.suspect},
         withdrawn=withdrawn,
         need_attention=len(troubled),
-        attention=[_concern(gateway.name, finding) for gateway, found in troubled for finding in found],
+        attention=[_concern(name, finding) for name in troubled for finding in found[name]],
         advice=list(_advice(now, site_statuses, models, gateways)),
         groups=now.groups,
         sites=site_statuses,
@@ -185,48 +192,53 @@ def is_published(db: Database) -> bool:
 def model_statuses(db: Database) -> list[ModelStatus]:
     """Newest first."""
     now = standing(db)
-    roles = {pair for lineup in lineups.every(db) for pair in lineup.items() if pair[0] != FLEET}
     stages = dict.fromkeys(now.newest.values(), "staged") | dict.fromkeys(now.released.values(), "released")
     return [
         ModelStatus(
             version,
             stages.get(version, "earlier" if columns[-1] else "never released"),
-            sorted(site for site, its_version in roles if its_version == version),
+            site or None,
             history.sound_onnx(db, version) is None,
             iso(trained_utc),
             *columns,
         )
-        for version, trained_utc, *columns in db.rows(
-            """SELECT version, trained_utc, feature_set, format, coalesce(length(onnx), 0), contributor_count,
-            validation_auc, borrowed, last_release FROM models ORDER BY id DESC"""
+        for version, site, trained_utc, *columns in db.rows(
+            """SELECT version, site, trained_utc, feature_set, format, coalesce(length(onnx), 0),
+            contributor_count, validation_auc, borrowed, last_release FROM models ORDER BY id DESC"""
         )
     ]
 
 
 def iso(unix_s: float) -> str:
-    in_range_s = min(max(unix_s, 0), 2**33)  # a flipped bit can give a time that has no date
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(in_range_s))
+    return _iso(int(unix_s) if 0 <= unix_s < 2**33 else 0)  # a flipped bit can give a time that has no date
+
+
+@lru_cache(maxsize=1024)  # a live fleet has all been heard within the same minute
+def _iso(unix_s: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(unix_s))
 
 
 def _gateways(
     db: Database, now: Standing, clock: Clock, withdrawn: set[str]
-) -> Iterator[tuple[GatewayStatus, list[Finding]]]:
-    """Those that have spoken, and those that the operator has named and have not."""
+) -> tuple[list[GatewayStatus], dict[str, list[Finding]]]:
+    """Every gateway that has connected or is enrolled, by name, and the findings of those that have any."""
     revoked, site_of, trusted = set(revoked_names(db.path.parent)), sites.by_gateway(db), sites.trusted(db)
+    statuses, found = {}, {}
 
-    def described(name: str, known: Known, *stored: Any) -> tuple[GatewayStatus, list[Finding]]:
-        status = GatewayStatus(
-            name, name in revoked, name in trusted, site_of.get(name), activity(known, clock), *stored
+    def add(name: str, record: Record, *rest: Any) -> None:
+        doing = activity(record, clock)
+        statuses[name] = GatewayStatus(
+            name, name in revoked, name in trusted, site_of.get(name), doing, *rest
         )
-        return _with_report(status, known), [] if name in revoked else findings(known, clock)
+        if name not in revoked and (its_findings := findings(record, doing, clock)):
+            found[name] = its_findings
 
-    spoken = set()
     for name, contact_utc, outdated_utc, device, suspect_utc, refusal_utc, *stored in db.stream(
         """SELECT name, contact_utc, outdated_utc, CAST(device AS BLOB), suspect_utc, refusal_utc,
         upload, upload_bytes, vectors, freeze_vectors, suspect, refusal FROM gateways"""
     ):
         suspect, refusal = stored[-2:]
-        known = Known(
+        record = Record(
             contact_utc=contact_utc,
             outdated_utc=outdated_utc,
             device=Device.from_bytes(device),
@@ -235,32 +247,39 @@ def _gateways(
             and Finding("left_out", suspect_utc or contact_utc, f"Training leaves it out: {suspect}."),
             released=model_for(now.released, site_of.get(name)),
         )
-        spoken.add(name)
-        yield described(name, known, iso(contact_utc), *stored)
+        add(name, record, iso(contact_utc), *stored, *_reported(record))
 
     named = dict.fromkeys(revoked, 0.0) | dict(db.rows("SELECT name, assigned_utc FROM sites"))
-    for name, enrolled_utc in (named | enrolled_at(db.path.parent, but=spoken)).items():
-        if name not in spoken and name not in withdrawn:
-            yield described(name, Known(enrolled_utc))
+    for name, enrolled_utc in (named | enrolled_at(db.path.parent, but=statuses)).items():
+        if name not in statuses and name not in withdrawn:
+            add(name, Record(enrolled_utc))
+    return [statuses[name] for name in sorted(statuses)], found
 
 
-def _with_report(status: GatewayStatus, known: Known) -> GatewayStatus:
-    if known.device is None:
-        return status
-    health = known.device.health
-    return replace(
-        status,
-        software=health.software,
-        sensors=tuple(sensor.name for sensor in health.sensors if sensor.state == "working"),
-        sensor_health=tuple(SensorStatus(*astuple(sensor)) for sensor in health.sensors),
-        disk_free_mb=health.disk_free_mb,
-        # Release 0.1.0 did not tell its own model from none.
-        detector=None if known.outdated_utc and not health.model else health.detector,
-        model=health.model,
-        awaits_model=known.released if is_behind(health, known.released) else None,
-        pinned=health.pinned,
-        problem=health.problem,
+def _reported(record: Record) -> tuple[Any, ...]:
+    """The fields of a `GatewayStatus` from `outdated` on, if the gateway has reported them."""
+    is_outdated = record.outdated_utc is not None
+    if record.device is None:
+        return (is_outdated,)
+    health = record.device.health
+    return (
+        is_outdated,
+        health.software,
+        *_sensors(health.sensors),
+        health.disk_free_mb,
+        None if is_outdated and not health.model else health.detector,  # 0.1.0 reported its own model as none
+        health.model,
+        record.released if is_behind(health, record.released) else None,
+        health.pinned,
+        health.problem,
     )
+
+
+@lru_cache(maxsize=1024)  # most of a fleet reports the same
+def _sensors(sensors: tuple[SensorHealth, ...]) -> tuple[tuple[str, ...], tuple[SensorStatus, ...]]:
+    """The names of those that work, and the status of all."""
+    working = tuple(sensor.name for sensor in sensors if sensor.state == "working")
+    return working, tuple(SensorStatus(*astuple(sensor)) for sensor in sensors)
 
 
 def _concern(gateway: str, finding: Finding) -> Concern:
@@ -276,13 +295,13 @@ def _staged(now: Standing, site: str) -> str | None:
     return newest if newest != model_for(now.released, site) else None
 
 
-def _sites(now: Standing, gateways: list[GatewayStatus]) -> list[SiteStatus]:
+def _sites(now: Standing, trained_for: dict[str, str], gateways: list[GatewayStatus]) -> list[SiteStatus]:
     return [
         SiteStatus(
             site,
             size,
             model_for(now.released, site),
-            site in now.released,
+            trained_for.get(site) or None,
             _staged(now, site),
             now.problems.get(site),
         )
@@ -313,7 +332,7 @@ def _advice(
             yield f"The hub's copy of model {model.version} is damaged or missing. {remedy}."
     for site in site_statuses:
         if site.problem:
-            yield f"The last training gave {site.name} no new model. {site.problem}"
+            yield f"Last training for {site.name}: {site.problem}"
     if len(now.groups) > 1:
         listed = "; ".join(_some(group) for group in now.groups)
         yield (

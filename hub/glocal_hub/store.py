@@ -30,7 +30,7 @@ CREATE TABLE hub (
     broker_problem TEXT,
     page TEXT,
     silent_after_s REAL NOT NULL DEFAULT 300,
-    deaf_utc REAL,
+    offline_utc REAL,
     revision INTEGER NOT NULL DEFAULT 0,
     trained INTEGER NOT NULL DEFAULT 0,
     retrain_s REAL,
@@ -75,7 +75,7 @@ CREATE TABLE uploads (
     contribution BLOB NOT NULL
 );
 
--- The operator's word on a wearer, which may come before the gateway has spoken.
+-- A wearer may be given a site before their gateway has ever connected.
 CREATE TABLE sites (
     name TEXT PRIMARY KEY,
     site TEXT,
@@ -83,10 +83,11 @@ CREATE TABLE sites (
 );
 CREATE TABLE trusted (name TEXT PRIMARY KEY REFERENCES gateways (name) ON DELETE CASCADE);
 
--- A model known only from the fleet has no contributors. One that is damaged or awaited has no onnx.
+-- A model that came back from the fleet has no contributors. A damaged or missing one has no onnx.
 CREATE TABLE models (
     id INTEGER PRIMARY KEY,
     version TEXT NOT NULL UNIQUE,
+    site TEXT NOT NULL, -- the one that it was trained for, as in a lineup
     feature_set TEXT NOT NULL,
     format INTEGER,
     trained_utc REAL NOT NULL,
@@ -124,18 +125,18 @@ class Standing(msgspec.Struct, frozen=True):
     broker_problem: str | None
     page: str | None
     silent_after_s: float
-    deaf_utc: float | None
+    offline_utc: float | None
     """Since when the hub has been stopped or cut off, until gateways have had time to find it again."""
 
     revision: int
-    """Rises with every change to the pool."""
+    """Rises with every change to the pool of uploads, or to how it is to be trained."""
 
     trained: int
     """The revision that was last trained on, whether or not it gave a model."""
 
     retrain_s: float | None
     problems: dict[str, str]
-    """Why it gave none, by site as in a `Lineup`."""
+    """Why that training gave a site or the fleet no model. The keys are those of a `Lineup`."""
 
     groups: list[list[str]]
     """Gateways that disagree, although no site tells them apart."""
@@ -218,6 +219,12 @@ def as_json(value: object) -> str:
 
 def model_for(lineup: Lineup, site: str | None) -> str | None:
     return lineup.get(site or FLEET) or lineup.get(FLEET)
+
+
+def last_contact_utc(db: Database) -> float | None:
+    """With any gateway. It stands for the time at which a hub that was killed went offline."""
+    contact_utc: float | None = db.value("SELECT max(contact_utc) FROM gateways")
+    return contact_utc
 
 
 def make_training_due(db: Database) -> None:

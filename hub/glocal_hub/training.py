@@ -53,8 +53,13 @@ def retrain(db: Database) -> Outcome:
             try:
                 outcome.models[site] = _candidate(each, own)
             except GlocalError as error:
-                outcome.problems[site] = str(error)
+                outcome.problems[site] = f"{error}{_trust_hint(sorted(trusted & own.keys()))}"
     return replace(outcome, retrain_s=time.perf_counter() - started_s)
+
+
+def _trust_hint(names: list[str]) -> str:
+    """Screening did not judge these wearers, so they are the likeliest cause of a broken model."""
+    return f" It includes {', '.join(names)}, until `glocal-hub trust NAME --off`." if names else ""
 
 
 def _candidate(fit: PoolFit, own: Mapping[str, Contribution]) -> Candidate:

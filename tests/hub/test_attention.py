@@ -115,12 +115,12 @@ def test_silence_counts_only_while_the_hub_could_hear(hub, wait):
     wait(299)
     assert report(hub, "late") == []
     wait(2)
-    update(hub.db, deaf_utc=time.time())
+    update(hub.db, offline_utc=time.time())
     wait(3600)
     assert [(each.gateway, each.kind, each.since) for each in hub.status().attention] == [
         ("early", "silent", last_heard)
     ]
-    update(hub.db, deaf_utc=None)
+    update(hub.db, offline_utc=None)
     assert [each.gateway for each in hub.status().attention] == ["early", "late"]
 
 

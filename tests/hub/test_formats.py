@@ -186,7 +186,8 @@ def test_a_hub_of_format_1_that_is_not_held_retrains(tmp_path):
     query(state, "UPDATE hub SET held = 0")
     with offline_hub(state) as hub:
         before = history.versions(hub.db)
-        assert hub.work() not in (None, *before)
+        assert (version := hub.work()) not in (None, *before)
+        assert f"gets {version} once it is upgraded" in hub.run("status").stdout
 
 
 def test_an_old_gateway_is_named_for_an_upgrade_and_can_still_withdraw(tmp_path):
@@ -212,7 +213,10 @@ def test_a_hub_of_format_2_carries_on(tmp_path):
     with offline_hub(copy_of(2, tmp_path)) as hub:
         status = hub.status()
         assert (status.held, status.withdrawn, status.gateways[0].sensors) == (True, ["P2"], ("trunk",))
-        assert [(site.name, site.own_model) for site in status.sites] == [("North", True), ("South", False)]
+        assert [(site.name, site.trained_for) for site in status.sites] == [
+            ("North", "North"),
+            ("South", None),
+        ]
         assert [gateway.trusted for gateway in status.gateways] == [False, True]
         assert not any(model.damaged for model in status.models)
 

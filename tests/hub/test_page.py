@@ -184,7 +184,7 @@ def test_finding_a_gateway(browser, crowded):
         names, search = page.locator("#gateways span.name"), page.get_by_role("searchbox")
         expect(page.locator("#range")).to_have_text("1\N{EN DASH}15 of 300")
         expect(page.locator("#notices")).to_contain_text(crowded.status.staged)
-        expect(page.locator("#sites li").last).to_contain_text("the whole fleet's")
+        expect(page.locator("#sites li").last).to_contain_text("trained for the whole fleet")
         page.get_by_role("button", name="Gateway", exact=True).click()
         page.get_by_role("button", name="Next").click()
         expect(names.first).to_have_text("P015")

@@ -61,7 +61,7 @@ def test_each_site_gets_the_model_of_its_own_training_and_a_new_site_the_fleets(
         assert (gateway.state.told.site, gateway.state.told.has_site_model) == (SITE_OF[name], name in "NS")
         assert not gateway.conversation.receipt.training
     assert [gateway.awaits_model for gateway in hub.status().gateways] == [None] * 4
-    assert hub.run("status").stdout.count("this site has no model of its own yet") == 1
+    assert hub.run("status").stdout.count("not its own: it was trained for the whole fleet") == 1
 
     for site, name in (("north", "N"), ("West", "W")):
         assert hub.run("export", "--site", site, "--out", hub.state / "m.onnx").exit_code == 0
@@ -84,6 +84,20 @@ def test_hold_rollback_and_release_move_the_right_sites(hub, fleet):
         assert hub.run(*command).exit_code == 0
         train(hub, 3)
         assert in_use(fleet) == expected
+
+
+def test_a_site_that_is_rolled_back_to_another_model_is_not_said_to_have_its_own(hub, fleet):
+    train(hub, 1)
+    assert hub.run("rollback", "1a", "--site", "North").exit_code == 0
+    assert hub.run("rollback", "1c", "--site", "West").exit_code == 0
+    assert in_use(fleet) == "1a 1c 1c 1a"
+    status = hub.status()
+    assert [site.trained_for for site in status.sites] == [None, "South", "South"]
+    assert [model.site for model in status.models] == ["South", "North", None]
+    assert not fleet["N"].state.told.has_site_model
+    assert "trained for South" in hub.run("export", "--site", "West", "--out", hub.state / "m.onnx").stdout
+    # Only the sites have anything staged.
+    assert f"on, with {'1b':0<12}, {'1a':0<12} staged" in hub.run("status").stdout
 
 
 def test_a_wearer_who_moves_gets_the_new_sites_model(hub, fleet):
@@ -127,7 +141,7 @@ def test_a_site_whose_new_model_has_a_fault_keeps_its_last_and_status_says_why(h
     train(hub, 1)
     train(hub, 2, problems={"South": "Its labels contradict each other."})
     assert in_use(fleet) == "2b 1c 2a 2a"
-    assert "South no new model. Its labels contradict" in hub.run("status").stdout
+    assert "South: Its labels contradict" in hub.run("status").stdout
 
 
 def test_a_fit_with_a_fault_is_not_released_and_groups_that_disagree_are_named(hub, monkeypatch):
@@ -144,6 +158,9 @@ def test_a_fit_with_a_fault_is_not_released_and_groups_that_disagree_are_named(h
     ) == (None, [])
     assert hub.status().problem == "The new model was not released: it is broken."
     assert "2 groups that disagree, and one model serves them badly: A; B." in hub.run("status").stdout
+    sites.trust(hub.db, "B", True)
+    hub.work()
+    assert "It includes B, until `glocal-hub trust" in hub.status().problem
 
 
 def test_a_wearer_who_is_left_out_is_told_and_the_operator_can_overrule_it(hub):

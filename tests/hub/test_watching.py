@@ -35,7 +35,11 @@ def flagged(hub):
     return [(each["gateway"], each["kind"]) for each in status["attention"]]
 
 
-def test_every_view_flags_the_same_gateways_in_the_same_order(tmp_path):
+def silent(hub):
+    return [gateway.name for gateway in status_of(hub.state).gateways if gateway.activity == "silent"]
+
+
+def test_every_view_flags_the_same_gateways_and_a_killed_hub_flags_no_more(tmp_path):
     reports = {
         "battery": {"sensors": [SensorHealth("left_ankle", "working", True, 9, 20)]},
         "blind": {"detector": "none"},
@@ -69,7 +73,13 @@ def test_every_view_flags_the_same_gateways_in_the_same_order(tmp_path):
             ("old", "old_model"),
             ("absent", "never_connected"),
         ]
-    assert status_of(hub.state).need_attention == 5
+        hub.process.kill()
+        hub.process.wait()
+    with closing(sqlite3.connect(hub.state / "hub.db")) as db, db:  # as if it had been dead for an hour
+        db.execute("UPDATE gateways SET contact_utc = contact_utc - 3600")
+    assert silent(hub) == ["gone"]
+    with hub_process(hub.state, "--port", 0) as hub:
+        assert silent(hub) == ["gone"]
 
 
 @pytest.mark.slow

@@ -110,8 +110,8 @@ class Conversation:
         """
         if self.receipt is None or (not self._state.is_withdrawn() and self._has_news(self._health())):
             return False
-        business = self._business(self.receipt)
-        return business is None or (isinstance(business, Resync) and self._store_failures > 0)
+        pending = self._pending_request(self.receipt)
+        return pending is None or (isinstance(pending, Resync) and self._store_failures > 0)
 
     def recall_if_due(self, now_s: float) -> None:
         """Call this connected or not."""
@@ -174,7 +174,7 @@ class Conversation:
         greeting = Withdraw() if self._state.is_withdrawn() else self._hello(now_s)
         if self.receipt is None or now_s >= self._hello_at_s:
             return greeting
-        return self._business(self.receipt)
+        return self._pending_request(self.receipt)
 
     def _hello(self, now_s: float) -> Hello:
         if self._has_news(health := self._health()):
@@ -186,9 +186,9 @@ class Conversation:
         return replace(health, problem=self.model_problem) if self.model_problem else health
 
     def _has_news(self, health: Health) -> bool:
-        return self._reported is not None and _prompt_part(self._reported) != _prompt_part(health)
+        return self._reported is not None and _reported_at_once(self._reported) != _reported_at_once(health)
 
-    def _business(self, receipt: Receipt) -> AnyRequest | None:
+    def _pending_request(self, receipt: Receipt) -> AnyRequest | None:
         if self._state.is_withdrawn():
             if not receipt.withdrawn:
                 return Withdraw()
@@ -197,9 +197,9 @@ class Conversation:
                 self._refused = None
             if digest(outbox) != receipt.upload and not self._refused:
                 return Upload(receipt.sequence + 1, outbox)
-        return self._release_business(receipt) if receipt.release else None
+        return self._release_request(receipt) if receipt.release else None
 
-    def _release_business(self, receipt: Receipt) -> AnyRequest | None:
+    def _release_request(self, receipt: Receipt) -> AnyRequest | None:
         held = self._releases.held
         if held is None or held.digest != receipt.release:
             return Resync(held.payload if held else None)
@@ -244,8 +244,8 @@ class Conversation:
                 self._state.note_participation(participation)
 
 
-def _prompt_part(health: Health) -> object:
-    """The rest waits for the heartbeat: when a sensor stops and starts may say something of the wearer."""
+def _reported_at_once(health: Health) -> object:
+    """A sensor's death is not among these, because its time may say something of the wearer."""
     started = {sensor.name for sensor in health.sensors if sensor.state != "waiting"}
     return (
         health.model,

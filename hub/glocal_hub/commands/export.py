@@ -34,10 +34,10 @@ def command(state: Path, out: Path, model: str | None, site: str | None) -> None
             raise StateError(
                 "The hub has released no model. 'glocal-hub status' says what it is waiting for."
             )
-        onnx = history.onnx(db, version)
+        onnx, trained_for = history.onnx(db, version), history.trained_for(db, released)
     write_onnx(out, onnx)
     click.echo(f"Wrote model {version} to {out} ({len(onnx):,} bytes).")
-    if site is not None and site not in released:
-        click.echo(f"It is the whole fleet's: {site} has no model of its own yet.")
+    if site is not None and trained_for.get(site) != site:
+        click.echo(f"It was trained for {trained_for.get(site) or 'the whole fleet'}, not for {site} alone.")
     elif model is None and site is None and set(released.values()) != {version}:
         click.echo("It is the whole fleet's. Sites have models of their own, which --site writes.")

@@ -48,7 +48,7 @@ def _row(model: ModelStatus, names: list[str]) -> tuple[object, ...]:
     auc = "-" if model.validation_auc is None else f"{model.validation_auc:.3f}"
     return (
         model.version,
-        ", ".join(model.sites) or "the fleet",
+        model.site or "the fleet",
         model.stage + (", damaged" if model.damaged else ""),
         model.trained,
         model.size_bytes,

@@ -19,7 +19,7 @@ from glocal_hub.enrolment.records import hub_broker
 from glocal_hub.options import state_option
 from glocal_hub.page.server import DEFAULT_ADDRESS, fleet_page, parse_address
 from glocal_hub.service import Service
-from glocal_hub.store import open_store, standing, update, use_method
+from glocal_hub.store import last_contact_utc, open_store, standing, update, use_method
 from glocal_hub.trainer import Schedule
 
 log = logging.getLogger(__name__)
@@ -101,7 +101,8 @@ def command(
     with ExitStack() as stack:
         db = stack.enter_context(open_store(state, create=True))
         if not is_served(state):  # once we hold the lock, `status` takes these to be ours
-            update(db, broker=None, broker_problem=None, page=None, published=0)
+            offline_utc = standing(db).offline_utc or last_contact_utc(db)
+            update(db, broker=None, broker_problem=None, page=None, published=0, offline_utc=offline_utc)
         stack.enter_context(service_lock(state))
         key = ensure_signing_key(state)
         if chosen is None:

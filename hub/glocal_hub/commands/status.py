@@ -54,6 +54,7 @@ def _describe(status: FleetStatus) -> str:
 def _facts(status: FleetStatus) -> dict[str, object]:
     senders = sum(gateway.vectors > 0 for gateway in status.gateways)
     doing = Counter(gateway.activity for gateway in status.gateways if not gateway.revoked)
+    staged = dict.fromkeys(filter(None, [status.staged, *(site.staged for site in status.sites)]))
     idle = "starting" if status.running else "stopped"
     return {
         "hub": f"running on {status.broker}" if status.broker else idle,
@@ -61,7 +62,7 @@ def _facts(status: FleetStatus) -> dict[str, object]:
         "page": status.page,
         "method": status.method,
         "model": f"{status.model}, in release {status.release}" if status.model else "none",
-        "hold": status.held and f"on, with {status.staged or 'nothing'} staged",
+        "hold": status.held and f"on, with {', '.join(staged) or 'nothing'} staged",
         "training": "due or under way" if status.pending else status.problem,
         "gateways": f"{len(status.gateways)}, of which {senders} sent vectors",
         "": ", ".join(f"{size} {activity}" for activity, size in doing.most_common()),
@@ -71,8 +72,8 @@ def _facts(status: FleetStatus) -> dict[str, object]:
 
 def _site_row(site: SiteStatus) -> tuple[object, ...]:
     model = site.model or "none"
-    if site.model and not site.own_model:
-        model += ", the whole fleet's: this site has no model of its own yet"
+    if site.model and site.trained_for != site.name:
+        model += f", not its own: it was trained for {site.trained_for or 'the whole fleet'}"
     return site.name, site.gateways, model + (f" ({site.staged} is staged)" if site.staged else "")
 
 
@@ -101,8 +102,9 @@ def _detector(gateway: GatewayStatus) -> str:
         "file": "a file",
     }
     detector = words.get(gateway.detector or "") or gateway.detector or "-"
-    if gateway.awaits_model and gateway.activity != "live" and not gateway.revoked:
-        return f"{detector}; gets {gateway.awaits_model} when it next connects"
+    if gateway.awaits_model and not gateway.revoked and (gateway.outdated or gateway.activity != "live"):
+        when = "once it is upgraded" if gateway.outdated else "when it next connects"
+        return f"{detector}; gets {gateway.awaits_model} {when}"
     return detector + (", pinned" if gateway.pinned else "")
 
 

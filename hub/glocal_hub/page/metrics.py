@@ -24,12 +24,17 @@ class _Fleet(Collector):
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         status = self.status
+        failed = bool(status.problem) or any(site.problem for site in status.sites)
         for name, about, value in (
             ("need_attention", "Gateways that need attention.", status.need_attention),
             ("broker_connected", "Whether the hub reaches its broker.", not status.broker_problem),
             ("held", "Whether the fleet is held on its models.", status.held),
             ("release_number", "The number of the current release.", status.release),
-            ("training_failed", "Whether the last training gave no model.", status.problem is not None),
+            (
+                "training_failed",
+                "Whether the last training left the fleet or a site with no new model.",
+                failed,
+            ),
         ):
             yield GaugeMetricFamily(f"glocal_{name}", about, value=float(value))
         yield from _of_gateways(status)
@@ -53,9 +58,9 @@ def _of_gateways(status: FleetStatus) -> Iterator[GaugeMetricFamily]:
     yield _gauge("gateways", "Gateways by what they are doing.", ("site", "activity"), doing.items())
     yield _gauge(
         "site_has_own_model",
-        "Whether a site has a model of its own, and not the whole fleet's.",
+        "Whether a site has a model of its own.",
         ("site",),
-        (((site.name,), site.own_model) for site in status.sites),
+        (((site.name,), site.trained_for == site.name) for site in status.sites),
     )
     yield _gauge(
         "last_contact_timestamp_seconds",

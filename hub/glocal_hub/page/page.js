@@ -90,7 +90,7 @@ function compare(first, second) {
 function modelUse(gateway) {
   if (gateway.detector === "file") return "file";
   if (gateway.pinned) return "pinned";
-  if (gateway.awaits_model) return gateway.activity === "live" ? "behind" : "awaiting";
+  if (gateway.awaits_model) return gateway.activity === "live" || gateway.outdated ? "behind" : "awaiting";
   if (gateway.model) return "released";
   return gateway.detector === "own" ? "own" : "none";
 }
@@ -149,10 +149,10 @@ function drawSummary() {
     tile("Have sent vectors", count(total((gateway) => gateway.vectors)), plural(vectors, "vector") + withdrawn),
   ]);
 
-  const staged = fleet.staged ? `Model ${fleet.staged} is staged.` : "Nothing is staged.";
+  const staged = [...new Set([fleet, ...fleet.sites].map((each) => each.staged).filter(Boolean))];
   show("#notices", [
-    fleet.held && notice("info", "On hold.", `${staged} To end the hold: \`glocal-hub release\``),
-    fleet.problem && notice("warn", "The last training gave no model.", fleet.problem),
+    fleet.held && notice("info", "On hold.", `Staged: ${staged.join(", ") || "nothing"}. To end the hold: \`glocal-hub release\``),
+    fleet.problem && notice("warn", "Last training:", fleet.problem),
     ...fleet.advice.map((advice) => notice("warn", null, advice)),
   ].filter(Boolean));
 
@@ -171,7 +171,7 @@ function drawSummary() {
     element("b", "", element("bdi", "", site.name)),
     element("span", "soft", ` · ${plural(site.gateways, "gateway")} · `),
     site.model ? element("code", "", site.model) : "no model",
-    site.model && !site.own_model && element("span", "soft", " is the whole fleet's: it has none of its own yet"),
+    site.model && site.trained_for !== site.name && element("span", "soft", ", not its own: it was trained for ", element("bdi", "", site.trained_for ?? "the whole fleet")),
   )));
   find("#source").textContent = [fleet.method && `${fleet.method} method`, fleet.broker].filter(Boolean).join(" · ");
 }
@@ -261,7 +261,7 @@ function drawModels() {
       "tr",
       "",
       cell(element("code", "", model.version)),
-      cell(element("bdi", "", model.sites.join(", ") || "the fleet")),
+      cell(element("bdi", "", model.site ?? "the fleet")),
       cell(badge({ released: "good", staged: "info" }[model.stage] ?? "", model.stage), model.damaged && badge("bad", "damaged")),
       titled(cell(ago(age(model.trained))), model.trained),
       numberCell(model.last_release ?? none()),

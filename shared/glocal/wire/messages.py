@@ -92,7 +92,7 @@ class Participation(Message, frozen=True):
     """Why training left the wearer's vectors out, if it did."""
 
     voucher: Mark | None = None
-    """The hub's keyed hash of the name and the site, by which a restored hub knows its own word."""
+    """The hub's keyed hash of the name and the site, which proves the site to a restored hub."""
 
 
 class Request(Message, frozen=True, kw_only=True):
@@ -201,7 +201,7 @@ class Release(Message, frozen=True):
 
     model_sha256: bytes
     kept: Annotated[tuple[Token, ...], Meta(max_length=MAX_KEPT)]
-    """Versions that owe nothing to a withdrawn wearer."""
+    """The versions that the hub keeps. No withdrawn wearer contributed to them."""
 
     tombstones: Annotated[tuple[Mark, ...], Meta(max_length=MAX_TOMBSTONES)]
     """A keyed hash of each withdrawn name. On seeing a new one, a gateway erases every model not kept."""
