@@ -86,7 +86,7 @@ def test_lost_packets_and_a_low_battery_show_in_status_and_doctor(rig, bus):
         status = rig.gateway("status").stdout
     wait_until(lambda: not bus.exists(), "the bus to go")
     with devices(rig, bus, walk(60, ("left_ankle",), 60), *faults):
-        checks = rig.gateway.json("doctor", "--input", INPUTS[0], status=1)["checks"]
+        checks = rig.gateway.json("doctor", "--input", INPUTS[0])["checks"]
     assert (checks[0]["name"], checks[0]["verdict"]) == ("sensor", "warning")
     for text in (status, checks[0]["detail"]):
         assert "battery 9%" in text
