@@ -25,6 +25,7 @@ from glocal_edge.summary import describe_model, describe_outdated, describe_unsc
 
 MIN_FREE_MB = 50
 DAMAGE_FAILS_S = 86_400
+"""For this long after it is found, lost data fails the check. Then it only warns."""
 
 Verdict: TypeAlias = Literal["ok", "skipped", "warning", "failed"]
 Finding: TypeAlias = tuple[Verdict, str]
@@ -66,7 +67,7 @@ def _sensor(config: Config, working: list[str]) -> Finding:
         health, found = service.input, service.working
     elif is_served(config.folder):
         return "skipped", "The service holds the sensor, and has not reported on it. Look at its log."
-    elif config.input.source in ("-", ("-",)):
+    elif all(address == "-" for _, address in config.input.named_sources()):
         return "skipped", "The input is stdin. Give --input to check a device."
     else:
         health, found = listen(config.input)
@@ -99,15 +100,13 @@ def _damage(db: Database) -> Iterator[Finding]:
     noted = {damage.place: damage for damage in [*check_recordings(db), *list_damage(db)]}
     recent = [damage for damage in noted.values() if damage.age_s < RECENT_S]
     if recent:
-        # A model is mended, but a minute of the wearer's data is lost.
+        # A model can be replaced, but the wearer's data is lost.
         lost = any(damage.part != "models" and damage.age_s < DAMAGE_FAILS_S for damage in recent)
-        yield (
-            "failed" if lost else "warning",
-            (
-                f"Damaged and set aside: {describe_damage(recent)}. The rest is in use. The disk may be "
-                "failing: copy the folder to a new one. `learn` or `label` with the same file restores it."
-            ),
+        detail = (
+            f"Damaged and set aside: {describe_damage(recent)}. The rest is in use. The disk may be failing: "
+            "copy the folder to a new one. `learn` or `label` with the same file restores it."
         )
+        yield "failed" if lost else "warning", detail
     elif noted:
         yield "ok", f"No new damage in a week; earlier: {describe_damage(list(noted.values()))}."
     else:
@@ -148,6 +147,8 @@ def _clock() -> Finding:
 
 def _broker(config: Config) -> Finding:
     with open_store(config.folder) as db:
+        if db.unwritable and is_served(config.folder):
+            return "skipped", "The service holds the link, and cannot be asked through an unwritable folder."
         if not round_trip(db, config):
             return "skipped", "No hub is configured. Give --bundle to join a fleet."
         exchange = read_exchange(db)
@@ -162,9 +163,8 @@ def _broker(config: Config) -> Finding:
 def _model(config: Config, working: list[str]) -> Finding:
     with open_store(config.folder) as db:
         model, learning = active_choice(db).model, summarise_learning(db, tuple(working))
-        damaged = any(damage.part == "models" for damage in list_damage(db, RECENT_S)) or has_damaged_model(
-            db
-        )
+        found = [damage.part for damage in list_damage(db, RECENT_S)]
+        damaged = "models" in found or has_damaged_model(db)
     note = "A stored model was damaged, and is not used. " if damaged else ""
     if model is None or learning.model is None:
         remedy = learning.shortfall or "run `glocal-edge learn`, or `run` with a hub or --model"

@@ -55,8 +55,8 @@ def read_link(config: Config) -> Bundle:
 
 
 @contextmanager
-def open_uplink(folder: Path, link: Bundle, vitals: Callable[[Health], Health]) -> Iterator[Uplink]:
-    """For the holder of the service lock. `vitals` adds to the health what only a running service knows."""
+def open_uplink(folder: Path, link: Bundle, add_live_health: Callable[[Health], Health]) -> Iterator[Uplink]:
+    """For the holder of the service lock. `add_live_health` adds what only a running service knows."""
     logging.getLogger("glocal.wire.link").setLevel(logging.ERROR)  # our callers say what is wrong, once
     with open_store(folder) as db:
         name = claim_name(db, link.name, link.hub_key.public_bytes_raw())
@@ -65,7 +65,7 @@ def open_uplink(folder: Path, link: Bundle, vitals: Callable[[Health], Health]) 
             db.close()  # while it is open only to read, SQLite lets no other connection in this process write
         state = StoredUplinkState(
             lambda: open_store(folder) if db.unwritable else nullcontext(db),
-            lambda lent: vitals(_stored_health(lent)),
+            lambda opened: add_live_health(_stored_health(opened)),
         )
         with Uplink(link.broker, name, link.hub_key, method, state) as uplink:
             yield uplink

@@ -14,7 +14,7 @@ from glocal_edge.store.wearer import read_wearer
 
 _RETRAINING = {
     "local": "`glocal-edge run` or `learn` trains it again",
-    "global": "Upgrade the hub and end any hold, and it trains another",
+    "global": "Upgrade the hub, and end any hold",
     "file": "Train it again with `glocal-sim train`",
 }
 
@@ -139,10 +139,10 @@ def describe_model(model: ModelSummary | None) -> str:
 
 
 def describe_outdated(model: ModelSummary) -> str:
-    first = ", after `glocal-edge pin --off` when the trial allows" if model.pinned else ""
+    unpin = " When the trial allows, run `glocal-edge pin --off`." if model.pinned else ""
     return (
         "Release 0.1.0 trained this model, so it may cue at rest and in everyday life, and needs retraining. "
-        f"{_RETRAINING[model.kind]}{first}."
+        f"{_RETRAINING[model.kind]}.{unpin}"
     )
 
 

@@ -199,6 +199,7 @@ def test_a_damaged_upload_is_made_again_and_a_damaged_model_is_fetched_again(tmp
         service.until(lambda: gateway.status()["model"]["kind"] == "global", "the hub's model again")
         assert gateway.status()["model"]["version"] == version
         service.until(lambda: hub.health("a").damaged == 1, "the hub to hear of it")
+        service.until(lambda: hub.health("a").live, "a stdin that stays open to count as a live input")
 
 
 def test_the_hub_hears_whether_a_gateway_is_live_and_can_record(tmp_path, hub):

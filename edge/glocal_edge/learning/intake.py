@@ -129,15 +129,15 @@ def _on_a_rising_clock(blocks: Iterable[Samples]) -> Iterator[Samples]:
 
 
 def _usable(staged: list[_Staged]) -> list[_Staged]:
-    lacks = [_lack(each) for each in staged]
-    if all(lacks):
-        raise InputError(f"Nothing was learnt. {lacks[0]}")
-    for lack in filter(None, lacks):
-        log.warning("Skipped: %s", lack)
-    return [each for each, lack in zip(staged, lacks, strict=True) if not lack]
+    reasons = [_why_unusable(each) for each in staged]
+    if all(reasons):
+        raise InputError(f"Nothing was learnt. {reasons[0]}")
+    for reason in filter(None, reasons):
+        log.warning("Skipped: %s", reason)
+    return [each for each, reason in zip(staged, reasons, strict=True) if not reason]
 
 
-def _lack(staged: _Staged) -> str | None:
+def _why_unusable(staged: _Staged) -> str | None:
     if not any(len(labels) for *_, labels in staged.blocks):
         return (
             f"{staged.recording.name} has no labelled time. Give it a freeze column, or pass --labels FILE. "

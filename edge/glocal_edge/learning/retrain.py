@@ -37,7 +37,7 @@ def retrain(db: Database, *, share: bool = True) -> None:
     if db.unwritable:
         raise StateError(db.unwritable)
     # One thread is faster at these sizes, leaves the other cores to detection, and rounds the same each time.
-    with _only_trainer(db.path.parent), threadpool_limits(1):
+    with _training_lock(db.path.parent), threadpool_limits(1):
         with db.transaction(write=False):
             wearer, given = read_wearer(db), given_model(db)
             share = share and wearer.untrained
@@ -54,11 +54,11 @@ def retrain(db: Database, *, share: bool = True) -> None:
             now = read_wearer(db)
             if now.forgotten or now.method is not wearer.method:
                 return
-            # A release or a recall may have overtaken us. The next training sees to it.
-            overtaken = given_model(db) != given
+            # If a release or a recall replaced the model meanwhile, the next training corrects the new one.
+            replaced = given_model(db) != given
             if relabelled:
                 drop_corrections(db)
-            if given and not overtaken:
+            if given and not replaced:
                 write_model(db, given.kind, corrected)
             if vectors is not None:
                 local = StoredModel("local", model.info, None, model.to_bytes()) if model else None
@@ -100,8 +100,8 @@ def _corrected(
 
 
 @contextmanager
-def _only_trainer(folder: Path) -> Iterator[None]:
-    """Wait for any other, so that an old result never overwrites a newer one."""
+def _training_lock(folder: Path) -> Iterator[None]:
+    """One training at a time, so that an old result never overwrites a newer one."""
     descriptor = os.open(folder / "training.lock", os.O_RDONLY | os.O_CREAT, 0o600)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX)

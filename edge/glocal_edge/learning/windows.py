@@ -52,10 +52,10 @@ def stored_windows(db: Database, method: Method) -> Windows:
             else _sample(labels, features, labelled_s)
         )
         parts = [_windows_in(db, span, method) for span in spans]
-    return _of_one_wearer(Windows.concatenate([Windows.empty(len(features)), *parts]))
+    return _most_used_sensors(Windows.concatenate([Windows.empty(len(features)), *parts]))
 
 
-def _of_one_wearer(windows: Windows) -> Windows:
+def _most_used_sensors(windows: Windows) -> Windows:
     """Over many visits a wearer may have had more sensors than an upload can name. The least used go."""
     if len(windows.sensors) <= MAX_SENSORS:
         return windows
@@ -81,14 +81,14 @@ def _visits(labels: dict[int, Intervals], features: FeatureSet) -> Iterator[_Spa
 
 
 def _sample(labels: dict[int, Intervals], features: FeatureSet, labelled_s: float) -> Iterator[_Span]:
-    held: dict[tuple[int, int], set[int]] = {}
+    kinds_in: dict[tuple[int, int], set[int]] = {}
     for recording, intervals in labels.items():
         for start_s, end_s, label in zip(intervals.start_s, intervals.end_s, intervals.label, strict=True):
             for piece in range(int(start_s // PIECE_S), int(np.ceil(end_s / PIECE_S))):
-                held.setdefault((recording, piece), set()).add(int(label))
-    pieces = list(held)
-    frozen = np.array([FREEZE in kinds for kinds in held.values()])
-    everyday = np.array([kinds == {EVERYDAY} for kinds in held.values()])
+                kinds_in.setdefault((recording, piece), set()).add(int(label))
+    pieces = list(kinds_in)
+    frozen = np.array([FREEZE in kinds for kinds in kinds_in.values()])
+    everyday = np.array([kinds == {EVERYDAY} for kinds in kinds_in.values()])
 
     count = round(MAX_TRAINING_S / labelled_s * len(pieces))
     of_trials = min((~everyday).sum(), count - min(everyday.sum(), round(count * EVERYDAY_SHARE)))

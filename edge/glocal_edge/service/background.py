@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 MIN_REST_S = 0.1
 MAX_REST_S = 2.0
 REST_SHARE = 0.05
-"""Between turns it rests for this share of the time since the last change, as one change brings another."""
+"""It sleeps for this share of the time since the store last changed, because changes come in bursts."""
 
 RETRY_S = 2.0
 RECHECK_S = 3600.0
@@ -48,7 +48,7 @@ class Background:
         self.problems: dict[str, str] = {}
         self.trainer = Trainer(db, batch_s)
         self.each_turn: Callable[[bool], None] = lambda changed: None
-        """It is told whether another connection has changed the store."""
+        """Called after each turn, with whether another connection has changed the store."""
 
         self._db = db
         self._backlog = backlog
@@ -56,10 +56,10 @@ class Background:
         self._unstored_model = setup.unstored_model
         self._active: StoredModel | None = None
         self._changed = self._model_is_stale = True
-        self._looked_at: tuple[StoredModel | None, Sensors] = (None, ())
+        self._unscored_for: tuple[StoredModel | None, Sensors] = (None, ())
         self._shortfall: str | None = None
-        self._named: set[str] = set()
-        self._repaired = self._noted = False
+        self._logged_unscored: set[str] = set()
+        self._asked_to_retrain = self._change_noted = False
         self._recheck_s = 0.0
         self._retry_s: dict[str, float] = {}
         self._closing = False
@@ -82,7 +82,7 @@ class Background:
 
     def note_change(self) -> None:
         """Have the store looked at now, and `each_turn` told."""
-        self._noted = True
+        self._change_noted = True
         self._backlog.urgent.set()
 
     def finish(self, is_stopping: Callable[[], bool]) -> None:
@@ -105,7 +105,7 @@ class Background:
             self._attempt("database", self._look_for_change)
             changed, self._changed = self._changed, False
             self._attempt(
-                "training", lambda: self.trainer.tend(paused=self._is_paused(), ended=self.input_ended)
+                "training", lambda: self.trainer.update(paused=self._is_paused(), ended=self.input_ended)
             )
             self._attempt("model", self._follow_model)
             self._attempt("status", partial(self.each_turn, changed))
@@ -150,7 +150,7 @@ class Background:
             raise StateError(f"Cannot record: {error}") from error
 
     def _look_for_change(self) -> None:
-        noted, self._noted = self._noted, False
+        noted, self._change_noted = self._change_noted, False
         if self._db.has_changed() or noted or time.monotonic() > self._recheck_s:
             self._recheck_s = time.monotonic() + RECHECK_S
             self._changed = self._model_is_stale = True
@@ -162,12 +162,12 @@ class Background:
         if self._model_is_stale:
             self._load_model()
             self._model_is_stale = False
-        if self._looked_at != (self._active, worked := self._backlog.worked):
-            self._looked_at = (self._active, worked)
+        if self._unscored_for != (self._active, worked := self._backlog.worked):
+            self._unscored_for = (self._active, worked)
             self.unscored = self._active.unscored(worked) if self._active else ()
-            if unnamed := tuple(sensor for sensor in self.unscored if sensor not in self._named):
-                self._named.update(unnamed)
-                log.warning("Unscored: %s.", describe_unscored(unnamed))
+            if new := tuple(sensor for sensor in self.unscored if sensor not in self._logged_unscored):
+                self._logged_unscored.update(new)
+                log.warning("Unscored: %s.", describe_unscored(new))
 
     def _say_shortfall(self, shortfall: str | None) -> None:
         if shortfall and shortfall != self._shortfall:
@@ -187,10 +187,10 @@ class Background:
                 choice, summary = choice_of(self._db, active), summarise_model(self._db, active)
         except StateError:
             # After an upgrade of the features, training makes a model that does load.
-            if not self._repaired and read_wearer(self._db).revision:
+            if not self._asked_to_retrain and read_wearer(self._db).revision:
                 note_change(self._db)
                 self.trainer.note_change()
-                self._repaired = True
+                self._asked_to_retrain = True
             raise
         self.choice, self._active = choice, active
         log.info("Model: %s.", describe_model(summary))

@@ -13,17 +13,17 @@ from glocal.features.windows import HOP_S
 from glocal.signals.samples import RATE_HZ, Samples
 from glocal.signals.sensors import Sensors, in_order
 from glocal_edge.clock import is_synchronised
-from glocal_edge.store.blocks import BLOCK_S, those
+from glocal_edge.store.blocks import BLOCK_S, sensors_where
 from glocal_edge.store.decisions import Episode
 
 WRITE_EVERY_S = BLOCK_S - 1
-"""Just under a block, so that a write makes one block and no stub of a second."""
+"""Just under a block, so that a write makes one block, and not a tiny second one."""
 
 MAX_WAITING_S = 1800
 """Of signal. If the disk is away for longer, the oldest is dropped."""
 
 REPLAY_S = 60.0
-"""An input that fills the backlog in less than this is a file, and can wait."""
+"""An input that fills half the backlog in less than this is a replay, which can be made to wait."""
 
 _NONE = np.zeros(0)
 _NO_DECISIONS = Decisions(
@@ -79,31 +79,31 @@ class Backlog:
         self.heard_s = time.monotonic()
         self._lock = threading.Lock()
         self._batch = Batch()
-        self._loose: list[Samples] = []
+        self._undecided: list[Samples] = []
         self._episode: Episode | None = None
 
     def add(self, samples: Samples, decisions: Decisions, sounded: list[bool], model_version: str) -> None:
         self.heard_s = time.monotonic()
-        self._loose.append(samples)
+        self._undecided.append(samples)
         if len(decisions):
             self.decisions += len(decisions)
             self.scored += int(np.isfinite(decisions.score).sum())
-            self.working = those(decisions.sensors, decisions.working[-1])
+            self.working = sensors_where(decisions.sensors, decisions.working[-1])
             self.worked_s.update(dict.fromkeys(self.working, self.heard_s))
             if self.worked != decisions.sensors:
                 self.worked = in_order(
-                    [*self.worked, *those(decisions.sensors, decisions.working.any(axis=0))]
+                    [*self.worked, *sensors_where(decisions.sensors, decisions.working.any(axis=0))]
                 )
             self._follow_episodes(decisions, sounded, model_version)
         # A live input comes a sample at a time, and an entry for each would take ten times the memory.
-        if len(decisions) or len(self._loose) >= RATE_HZ:
+        if len(decisions) or len(self._undecided) >= RATE_HZ:
             self._enter(decisions, np.array(sounded, bool), model_version)
 
     def interrupt(self) -> None:
         """The input fell silent or ended, and so does any episode."""
         self.working = ()
         self._end_episode()
-        if self._loose:
+        if self._undecided:
             self._enter(_NO_DECISIONS, np.zeros(0, bool), "")
 
     def mark(self, time_s: float, utc: float) -> None:
@@ -126,7 +126,10 @@ class Backlog:
         return batch
 
     def _enter(self, decisions: Decisions, sounded: Bools, model_version: str) -> None:
-        entry, self._loose = Entry(Samples.concatenate(self._loose), decisions, sounded, model_version), []
+        entry, self._undecided = (
+            Entry(Samples.concatenate(self._undecided), decisions, sounded, model_version),
+            [],
+        )
         with self._lock:
             batch = self._batch
             while batch.signal_s > MAX_WAITING_S:

@@ -33,13 +33,12 @@ STDIN_OPEN_S = 3.0
 
 
 @dataclass(eq=False)
-class Vitals:
+class ServiceHealth:
     """The part of a gateway's health that only its running service knows."""
 
     inputs: Input
     backlog: Backlog
     background: Background
-    reads_stdin: bool
     ended: bool = False
     _began_s: float = field(default_factory=time.monotonic)
     _heard_s: dict[str, float] = field(default_factory=dict)
@@ -47,7 +46,7 @@ class Vitals:
     def add_to(self, health: Health) -> Health:
         inputs, problems = self.inputs.health(), self.background.problems
         stays_open = not self.background.input_ended and time.monotonic() - self._began_s > STDIN_OPEN_S
-        started = not self.reads_stdin or inputs.lines > 0 or stays_open
+        started = inputs.source != "stdin" or inputs.lines > 0 or stays_open
         # Only the part is named: the message holds a path, which may hold the wearer's name.
         failing = " and ".join(part for part in problems if part != "store")
         return replace(
@@ -75,19 +74,19 @@ class Vitals:
 
 
 class HubSession:
-    def __init__(self, db: Database, uplink: Uplink, vitals: Vitals, probe: int) -> None:
+    def __init__(self, db: Database, uplink: Uplink, health: ServiceHealth, probe: int) -> None:
         self.uplink = uplink
         self.answer: tuple[int, str | None] = (probe, None)
         """The last probe that has ended, and why it failed if it did."""
 
         self._db = db
-        self._vitals = vitals
+        self._health = health
         self._asked = probe
         self._prober: threading.Thread | None = None
         self._said: str | None = None
         self._saying = threading.Lock()
 
-    def tend(self, changed: bool) -> None:
+    def update(self, changed: bool) -> None:
         """From the background thread: log a change of the link, and start a round trip that is asked for."""
         if changed:
             self._asked = read_exchange(self._db).probe
@@ -104,7 +103,7 @@ class HubSession:
 
     def deliver(self, is_stopping: Callable[[], bool]) -> None:
         """At the end of the input: hand over the upload, or say that it is kept."""
-        self._vitals.ended, folder = True, self._db.path.parent
+        self._health.ended, folder = True, self._db.path.parent
         try:
             settle(self.uplink, is_stopping)
         except LinkError as error:
@@ -137,7 +136,7 @@ class HubSession:
 
 
 @contextmanager
-def open_hub_session(db: Database, link: Bundle, vitals: Vitals, probe: int) -> Iterator[HubSession]:
+def open_hub_session(db: Database, link: Bundle, health: ServiceHealth, probe: int) -> Iterator[HubSession]:
     """`db` is the background thread's connection."""
-    with open_uplink(db.path.parent, link, vitals.add_to) as uplink:
-        yield HubSession(db, uplink, vitals, probe)
+    with open_uplink(db.path.parent, link, health.add_to) as uplink:
+        yield HubSession(db, uplink, health, probe)

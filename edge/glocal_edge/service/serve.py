@@ -34,7 +34,7 @@ def serve(config: Config) -> None:
     folder, is_stopping = config.folder, _stop_signals()
     if config.has_link:
         from glocal_edge.hub_link import read_link
-        from glocal_edge.service.hub_session import Vitals, open_hub_session
+        from glocal_edge.service.hub_session import ServiceHealth, open_hub_session
 
         link = read_link(config)
 
@@ -62,9 +62,9 @@ def serve(config: Config) -> None:
         background = stack.enter_context(Background(db, backlog, config.batch_s, setup))
         hub = None
         if config.has_link:
-            vitals = Vitals(sensor, backlog, background, reads_stdin=config.input.source in ("-", ("-",)))
+            health = ServiceHealth(sensor, backlog, background)
             try:
-                hub = stack.enter_context(open_hub_session(db, link, vitals, setup.probe))
+                hub = stack.enter_context(open_hub_session(db, link, health, setup.probe))
             except (DamagedError, UnwritableError) as error:
                 log.error("The gateway cannot join its hub. %s Detection goes on.", error)
 
@@ -101,7 +101,7 @@ def _report(
 ) -> None:
     link_problem, (probe, probe_problem) = None, (0, None)
     if hub:
-        hub.tend(changed)
+        hub.update(changed)
         link_problem, (probe, probe_problem) = hub.uplink.problem, hub.answer
     heartbeat = Heartbeat(
         pid=os.getpid(),

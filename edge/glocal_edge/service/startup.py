@@ -60,7 +60,7 @@ def prepare(db: Database, config: Config, file: StoredModel | None) -> Setup:
     sensitivity = wearer.allowed_sensitivity(default if config.sensitivity is None else config.sensitivity)
     with suppress(UnwritableError):
         set_sensitivity(db, sensitivity)
-    unstored = _adopt(db, file)
+    unstored = _store_model_file(db, file)
     method = method_of(unstored.info.feature_set) if unstored else wearer.method
     return Setup(method, sensitivity, unstored, probe)
 
@@ -84,7 +84,7 @@ def _method_name(db: Database, config: Config, file: StoredModel | None) -> str 
     return chosen
 
 
-def _adopt(db: Database, file: StoredModel | None) -> StoredModel | None:
+def _store_model_file(db: Database, file: StoredModel | None) -> StoredModel | None:
     """Store the file with its correction, or drop that of an earlier run. Returns it if it was not stored."""
     active = active_model(db)
     in_use = file is not None and active is not None and active.version == file.version

@@ -16,7 +16,10 @@ RETRY_S = 10.0
 MAX_RETRY_S = 600.0
 
 MIN_BATCH_S = 60.0
-"""Of new labelled time, to train early in a pause. Two uploads that differ by little reveal that little."""
+"""Training starts early in a pause only with this much new labelled time.
+
+With less, comparing two uploads would show the hub those few seconds.
+"""
 
 
 class Trainer:
@@ -31,7 +34,7 @@ class Trainer:
         self._failure: str | None = None
         self._failures = 0
         self._retry_s = 0.0
-        self._settled = False
+        self._up_to_date = False
 
     @property
     def busy(self) -> bool:
@@ -39,19 +42,19 @@ class Trainer:
 
     def note_change(self) -> None:
         """The store has changed, so there may be something to train."""
-        self._settled = False
+        self._up_to_date = False
 
     def add_labels(self, labelled_s: float) -> None:
         if labelled_s and not self._waiting_s:
             self._due_s = time.monotonic() + self._batch_s
         self._waiting_s += labelled_s
-        self._settled &= not labelled_s
+        self._up_to_date &= not labelled_s
 
-    def tend(self, *, paused: bool, ended: bool) -> None:
-        """Start or reap the child. Raises `StateError` from a failed training until one succeeds."""
+    def update(self, *, paused: bool, ended: bool) -> None:
+        """Start the child or collect its result. After a failure, raises `StateError` until one succeeds."""
         if self._child and self._child.poll() is not None:
-            self._reap(self._child)
-        if not (self._child or self._settled or self._db.unwritable) and time.monotonic() >= self._retry_s:
+            self._collect(self._child)
+        if not (self._child or self._up_to_date or self._db.unwritable) and time.monotonic() >= self._retry_s:
             self._start_if_due(paused=paused, ended=ended)
         if self._failure:
             raise StateError(self._failure)
@@ -64,17 +67,17 @@ class Trainer:
 
     def _start_if_due(self, *, paused: bool, ended: bool) -> None:
         untrained = read_wearer(self._db).untrained
-        ripe = time.monotonic() >= self._due_s or ended or (paused and self._waiting_s >= MIN_BATCH_S)
-        if ripe or not untrained:
+        is_due = time.monotonic() >= self._due_s or ended or (paused and self._waiting_s >= MIN_BATCH_S)
+        if is_due or not untrained:
             self._waiting_s = self._due_s = 0.0
-        if untrained and ripe:
+        if untrained and is_due:
             self._child = _start(self._db, "share")
         elif awaits_correction(self._db):
             self._child = _start(self._db, "correct")
         else:
-            self._failure, self._failures, self._settled = None, 0, not untrained
+            self._failure, self._failures, self._up_to_date = None, 0, not untrained
 
-    def _reap(self, child: subprocess.Popen[str]) -> None:
+    def _collect(self, child: subprocess.Popen[str]) -> None:
         self._child = self._failure = None
         said = child.communicate()[0].strip()
         if child.returncode:
@@ -98,6 +101,6 @@ def _start(db: Database, job: str) -> subprocess.Popen[str]:
         text=True,
         env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
     )
-    with suppress(OSError):  # we may be nicer than that already
+    with suppress(OSError):  # the service's own priority may be lower still
         os.setpriority(os.PRIO_PROCESS, child.pid, NICENESS)
     return child

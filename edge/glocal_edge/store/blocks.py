@@ -19,10 +19,10 @@ from glocal.signals.sensors import V1_SENSORS, Sensors
 BLOCK_S: Final = 60
 STEP_S: Final = 1 / RATE_HZ
 TOLERANCE_S: Final = 1e-5
-"""Far above the rounding of a float64 time, and far below a step."""
+"""Times this close are equal: far above a float64's rounding, and far below a step."""
 
 MAX_TIME_S: Final = 1e10
-"""Past this, the year 2286 in Unix seconds, that rounding nears the tolerance."""
+"""Past this (the year 2286 in Unix seconds) a float64's rounding nears `TOLERANCE_S`."""
 
 Quantity: TypeAlias = Literal["acceleration_g"]
 QUANTITY: Final[Quantity] = "acceleration_g"
@@ -128,11 +128,11 @@ def unpack(block: Block) -> Samples:
     time_s = block.start_s + np.arange(count) * STEP_S
     samples = Samples(time_s, accel_g, np.full(count, UNKNOWN, np.int8), sensors=sensors)
     if block.is_format_1:  # it filled the slots of absent sensors with NaN
-        return samples.with_sensors(those(sensors, ~np.isnan(accel_g).all(axis=(0, 2))))
+        return samples.with_sensors(sensors_where(sensors, ~np.isnan(accel_g).all(axis=(0, 2))))
     return samples
 
 
-def those(sensors: Sensors, chosen: ArrayLike) -> Sensors:
+def sensors_where(sensors: Sensors, chosen: ArrayLike) -> Sensors:
     return tuple(sensors[place] for place in np.flatnonzero(chosen))
 
 

@@ -14,7 +14,7 @@ from glocal.arrays import Bools, Floats
 from glocal.programs.database import DamagedError, Database
 from glocal.signals.sensors import V1_SENSORS, Sensors
 from glocal.signals.tables import SensorTable
-from glocal_edge.store.blocks import Block, those
+from glocal_edge.store.blocks import Block, sensors_where
 from glocal_edge.store.damage import sound_blocks
 
 
@@ -89,7 +89,7 @@ def add_trace(db: Database, recording: int, trace: Trace) -> None:
 def read_trace(db: Database, recording: int, start_s: float = -np.inf, end_s: float = np.inf) -> Trace:
     """The decisions from `start_s` up to `end_s`, on the recording's clock."""
     minutes = sound_blocks(db, "traces", unpack_rows, recording, start_s, end_s)
-    # A table for each minute would take most of a month's report.
+    # Making a `Trace` for each minute would take most of the time of a month's report.
     parts = [_trace(list(alike)) for _, alike in groupby(minutes, attrgetter("sensors"))]
     trace = Trace.concatenate(parts or [_trace([_Rows(0, (), b"", 0)])])
     return trace[slice(*np.searchsorted(trace.time_s, [start_s, end_s]))]
@@ -151,7 +151,7 @@ def _trace(blocks: list[_Rows]) -> Trace:
 
 
 def _worked(trace: Trace) -> Sensors:
-    return those(trace.sensors, trace.working.any(axis=0))
+    return sensors_where(trace.sensors, trace.working.any(axis=0))
 
 
 def add_detector_change(db: Database, change: DetectorChange) -> None:

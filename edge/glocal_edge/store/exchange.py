@@ -1,4 +1,4 @@
-"""What stands between this gateway and its hub: its name, the outbox and the last release."""
+"""What the folder keeps about its hub: the gateway's name, the outbox and the last release."""
 
 import secrets
 from collections.abc import Callable
@@ -63,7 +63,7 @@ def claim_name(db: Database, name: str | None, hub_key: bytes) -> str:
     if (name, hub_key) == (known.name, known.hub_key):
         return name
     with db.transaction():
-        require_present(db)  # or a forgotten folder would withdraw a wearer whom it never was
+        require_present(db)  # a forgotten folder must not take, and then withdraw, another name
         if hub_key == known.hub_key and known.acknowledged:
             raise StateError(
                 f"The hub knows the wearer of {db.path.parent} as {known.name}, not {name}. A second name "

@@ -30,7 +30,7 @@ HEADROOM_BYTES: Final = 5_000_000
 @contextmanager
 def open_store(folder: Path, *, create: bool = False) -> Iterator[Database]:
     """A connection for one thread. Any number may be open beside the service."""
-    with _reserve_lent(folder):
+    with _reserve_freed_if_full(folder):
         db = Database(folder / DATABASE, SCHEMA, FORMAT, create=create, migrations=MIGRATIONS, bulky=BULKY)
         with closing(db):
             repair_models(db)
@@ -77,8 +77,8 @@ def keep_reserve(folder: Path) -> None:
 
 
 @contextmanager
-def _reserve_lent(folder: Path) -> Iterator[None]:
-    """On a full disk. It is taken back afterwards, before whatever filled the disk can have it."""
+def _reserve_freed_if_full(folder: Path) -> Iterator[None]:
+    """The file is made again afterwards, before whatever filled the disk can take the space."""
     full = (folder / DATABASE).exists() and free_bytes(folder) < RESERVE_BYTES
     if full:
         with suppress(OSError):

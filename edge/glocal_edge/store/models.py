@@ -182,7 +182,7 @@ def repair_models(db: Database) -> bool:
 
 
 @cache
-def _warn_once(_: Path) -> None:
+def _warn_once(_database: Path) -> None:
     warn_of(Damage.of_model())
 
 
@@ -224,7 +224,7 @@ def unpin(db: Database) -> None:
         db.rows("UPDATE wearer SET pinned = 0")
         activate_best(db)
         if read_wearer(db).revision:
-            note_change(db)  # for a model that does not load
+            note_change(db)  # retraining also replaces a model that no longer loads
 
 
 def _given(models: Mapping[Role, StoredModel]) -> StoredModel | None:

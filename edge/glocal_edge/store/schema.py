@@ -164,7 +164,7 @@ def _held_release(db: Database) -> Release | None:
 
 
 def _sound_model(kind: Kind, version: str, data: bytes, release: Release | None) -> StoredModel | None:
-    """As far as format 1 can tell. It has no digest of a hub's model but that in the newest release."""
+    """None if damaged. Of the hub's models, format 1 holds a digest only for the newest."""
     if (
         release
         and (kind, version) == ("global", release.version)

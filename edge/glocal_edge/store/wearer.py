@@ -47,7 +47,7 @@ class Wearer(msgspec.Struct, frozen=True, array_like=True):
         return self.revision > 0 and trained_on != (self.revision, self.method.features.name)
 
     def allowed_sensitivity(self, asked: int) -> int:
-        """A pin wins. It is no error to ask, because a service must start all the same."""
+        """The pinned one if there is a pin. Asking for another only warns, since the service must start."""
         if self.pinned and asked != self.sensitivity:
             log.warning(
                 "The sensitivity stays pinned at %d, not %d. `glocal-edge pin --off` frees it.",
@@ -73,7 +73,7 @@ def require_present(db: Database) -> Wearer:
 
 
 def note_change(db: Database) -> None:
-    """Ask for training."""
+    """The labels have changed, so training is due."""
     db.rows("UPDATE wearer SET revision = revision + 1")
 
 

@@ -329,13 +329,16 @@ class Database:
         try:
             yield
         except sqlite3.DatabaseError as error:
-            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            extended_code = getattr(error, "sqlite_errorcode", 0)
+            code = extended_code & 0xFF
             if code in _DISK_FAULTS:
                 raise UnwritableError(f"{self.path}: {error}. {_DISK_FAULTS[code]}") from error
             if code == sqlite3.SQLITE_BUSY:
                 raise StateError(f"{self.path}: {error}. {BUSY}") from error
-            # A flipped bit in the schema or in a text gives "no such column" or "could not decode".
-            if type(error) in (sqlite3.DatabaseError, sqlite3.OperationalError):
+            # A flipped bit in the schema or in a text gives "no such column", "could not decode", or a
+            # CHECK that refuses a sound value.
+            refused = extended_code == sqlite3.SQLITE_CONSTRAINT_CHECK
+            if refused or type(error) in (sqlite3.DatabaseError, sqlite3.OperationalError):
                 raise DamagedError(f"{self.path}: {error}. {_DAMAGED}") from error
             raise
         except UnicodeDecodeError as error:

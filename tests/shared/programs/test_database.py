@@ -49,6 +49,12 @@ def test_a_missing_damaged_or_foreign_file_gives_one_message(tmp_path):
         Database(path, SCHEMA, 1, create=True)
 
 
+def test_a_check_that_refuses_our_own_value_is_damage(database):
+    database.script("CREATE TABLE kinds (kind CHECK (kind IN ('f)le')));")
+    with pytest.raises(StateError, match="backup"):
+        database.rows("INSERT INTO kinds VALUES ('file')")
+
+
 def test_a_full_disk_undoes_the_whole_transaction(database):
     def fill():
         with database.transaction():
