@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from glocal.errors import GlocalError
-from glocal.programs.database import Database, UnwritableError, is_served
+from glocal.programs.database import Database, UnwritableError
+from glocal.programs.folders import is_served
 from glocal_edge.clock import is_synchronised, utc_text
 from glocal_edge.config import Config
 from glocal_edge.hub_link import round_trip

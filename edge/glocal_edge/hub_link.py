@@ -9,7 +9,8 @@ from pathlib import Path
 
 from glocal import __version__
 from glocal.errors import InputError, LinkError
-from glocal.programs.database import Database, is_served, service_lock
+from glocal.programs.database import Database
+from glocal.programs.folders import is_served, service_lock
 from glocal.wire.broker import parse_broker
 from glocal.wire.bundle import Bundle, read_bundle
 from glocal.wire.messages import DetectorKind, Health

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from glocal.programs.console import table
-from glocal.programs.database import Database, is_served
+from glocal.programs.database import Database
+from glocal.programs.folders import is_served
 from glocal.wire.messages import Participation
 from glocal_edge.clock import utc_text
 from glocal_edge.service.heartbeat import Heartbeat, read_heartbeat

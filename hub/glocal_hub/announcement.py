@@ -4,7 +4,8 @@ import time
 from typing import Final
 
 from glocal.errors import LinkError
-from glocal.programs.database import Database, is_served
+from glocal.programs.database import Database
+from glocal.programs.folders import is_served
 from glocal_hub.status import is_published
 from glocal_hub.store import FLEET, Lineup, standing
 

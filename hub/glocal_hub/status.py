@@ -9,7 +9,8 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from glocal.programs.database import Database, is_served
+from glocal.programs.database import Database
+from glocal.programs.folders import is_served
 from glocal.wire.messages import SensorHealth
 from glocal_hub import history, sites
 from glocal_hub.attention import KINDS, Clock, Finding, Record, activity, findings

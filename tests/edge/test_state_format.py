@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 from msgspec import structs
 
-from glocal.programs.database import service_lock
+from glocal.programs.folders import service_lock
 from glocal.signals.samples import Samples
 from glocal_edge.store.decisions import read_trace
 from glocal_edge.store.folder import open_store

@@ -6,7 +6,7 @@ import click
 
 from glocal.errors import StateError
 from glocal.programs.console import json_option, print_result
-from glocal.programs.database import is_served
+from glocal.programs.folders import is_served
 from glocal_edge.config import Config, config_options
 from glocal_edge.learning.retrain import retrain
 from glocal_edge.store.folder import open_store

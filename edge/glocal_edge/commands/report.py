@@ -10,7 +10,7 @@ import click
 
 from glocal.errors import InputError, StateError
 from glocal.programs.console import json_option, print_result, printable
-from glocal.programs.database import write_atomically
+from glocal.programs.folders import write_atomically
 from glocal.reports.spreadsheet import write_csv
 from glocal_edge.config import Config, config_options
 from glocal_edge.report.days import between, table_of, tally_days

@@ -12,7 +12,7 @@ from typing import Final
 
 import msgspec
 
-from glocal.programs.database import is_served
+from glocal.programs.folders import is_served
 from glocal_edge.inputs import InputHealth
 
 HEARTBEAT: Final = "service.json"

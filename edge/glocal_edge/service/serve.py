@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 
 from glocal.detection.detector import Detector
 from glocal.errors import StateError
-from glocal.programs.database import DamagedError, UnwritableError, service_lock
+from glocal.programs.database import DamagedError, UnwritableError
+from glocal.programs.folders import service_lock
 from glocal_edge.config import Config
 from glocal_edge.inputs import Input, open_input
 from glocal_edge.outputs import open_cue, open_sync_button

@@ -7,7 +7,8 @@ import msgspec
 from glocal.detection.cue import SENSITIVITIES
 from glocal.errors import StateError
 from glocal.methods import METHODS, Method
-from glocal.programs.database import Database, is_served
+from glocal.programs.database import Database
+from glocal.programs.folders import is_served
 
 log = logging.getLogger(__name__)
 

@@ -18,7 +18,7 @@ from glocal.detection.episodes import Stretches, review_yield
 from glocal.errors import InputError
 from glocal.models.scorer import ModelInfo, Scorer
 from glocal.programs.console import progress
-from glocal.programs.database import write_atomically
+from glocal.programs.folders import write_atomically
 from glocal.recordings import Recording
 from glocal.reports.spreadsheet import csv_bytes
 from glocal_sim.analysis.trials import Failure, Trial, analyse_trial

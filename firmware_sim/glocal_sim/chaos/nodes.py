@@ -15,7 +15,7 @@ from random import Random
 
 import psutil
 
-from glocal.programs.database import write_atomically
+from glocal.programs.folders import write_atomically
 from glocal_sim.processes import Process, require_running
 
 WRITE_WAIT_S = 3.0

@@ -9,7 +9,7 @@ import click
 from glocal.errors import InputError
 from glocal.models.runtime import read_onnx
 from glocal.programs.console import json_option, print_result, printable, table
-from glocal.programs.database import write_atomically
+from glocal.programs.folders import write_atomically
 from glocal.recordings import ReadOptions, describe_patients, find_recordings
 from glocal.recordings.labels import Tiers, tier_options
 from glocal.recordings.options import read_options

@@ -7,7 +7,7 @@ import click
 
 from glocal.errors import InputError
 from glocal.everyday.shipped import FILE_NAME, pack_windows
-from glocal.programs.database import write_atomically
+from glocal.programs.folders import write_atomically
 from glocal.recordings import find_recordings
 from glocal.signals.sensors import PLACES
 from glocal_sim.everyday.building import DAYS, build_windows

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from glocal.errors import GlocalError, InputError
-from glocal.programs.database import write_atomically
+from glocal.programs.folders import write_atomically
 from glocal_sim.export.c_source import CSource, c_source, prefix_of
 from glocal_sim.export.checking import Agreement, check, vector_for
 from glocal_sim.export.onnx_file import MARKER, About, describe, onnx_file

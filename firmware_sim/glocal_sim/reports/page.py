@@ -9,7 +9,7 @@ from typing import Final
 from matplotlib.figure import Figure
 
 from glocal.programs.console import progress
-from glocal.programs.database import write_atomically
+from glocal.programs.folders import write_atomically
 from glocal.recordings import Recording
 from glocal.reports.page import render
 from glocal.reports.spreadsheet import csv_bytes

@@ -6,7 +6,8 @@ from pathlib import Path
 import click
 
 from glocal.errors import InputError
-from glocal.programs.database import Database, is_served
+from glocal.programs.database import Database
+from glocal.programs.folders import is_served
 from glocal.wire.signing import read_signing_key
 from glocal.wire.topics import check_name
 from glocal_hub import adoption, withdrawal

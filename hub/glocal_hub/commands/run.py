@@ -10,7 +10,7 @@ import click
 
 from glocal.errors import LinkError
 from glocal.methods import DEFAULT, METHODS
-from glocal.programs.database import is_served, service_lock
+from glocal.programs.folders import is_served, service_lock
 from glocal.wire.broker import DEFAULT_PORTS, parse_broker
 from glocal.wire.signing import HUB_KEY, ensure_signing_key
 from glocal_hub.embedded import embedded_broker

@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from glocal.errors import InputError, StateError
-from glocal.programs.database import make_private_folder, write_atomically
+from glocal.programs.folders import make_private_folder, write_atomically
 from glocal.wire.broker import Broker, parse_broker
 from glocal.wire.bundle import BundleFile
 from glocal.wire.signing import ensure_signing_key, read_signing_key

@@ -16,7 +16,7 @@ from pathlib import Path
 import psutil
 
 from glocal.errors import InputError, LinkError
-from glocal.programs.database import write_atomically
+from glocal.programs.folders import write_atomically
 from glocal.wire import topics
 from glocal.wire.broker import Broker, is_loopback
 from glocal_hub.enrolment import records

@@ -16,7 +16,7 @@ from pathlib import Path
 import msgspec
 
 from glocal.errors import StateError
-from glocal.programs.database import write_atomically
+from glocal.programs.folders import write_atomically
 from glocal.wire.broker import Broker
 from glocal.wire.bundle import read_bundle
 from glocal_hub.enrolment.authority import Identity

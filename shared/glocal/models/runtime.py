@@ -19,7 +19,7 @@ from glocal.models.kernel import side_by_side
 from glocal.models.scorer import ModelInfo
 from glocal.models.sides import mean_over_sides
 from glocal.models.storage import check_format
-from glocal.programs.database import write_atomically
+from glocal.programs.folders import write_atomically
 from glocal.signals.sensors import V1_SENSORS
 
 MAX_MODEL_BYTES: Final = 51_000

@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from glocal.errors import StateError
+from glocal.programs.folders import takes_lock
 
 BUSY_TIMEOUT_S = 60.0
 BUSY = "Another process is holding it. Try again when that has finished."
@@ -57,14 +58,6 @@ def write_lock(path: Path) -> Iterator[None]:
         yield
     finally:
         os.close(folder)
-
-
-def takes_lock(descriptor: int) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
 
 
 def overwrite(path: Path, image: bytes) -> None:

@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 from glocal.errors import InputError, StateError
-from glocal.programs.database import make_private_folder, write_atomically
+from glocal.programs.folders import make_private_folder, write_atomically
 from glocal.wire.messages import Receipt, Signed, Statement, decode, decode_statement, encode
 
 SIGNING_KEY: Final = "signing.key"

@@ -9,7 +9,7 @@ from functools import partial
 import pytest
 
 from glocal.errors import StateError
-from glocal.programs.database import Database, UnwritableError, is_served, service_lock, write_atomically
+from glocal.programs.database import Database, UnwritableError
 
 SCHEMA = "CREATE TABLE notes (id INTEGER PRIMARY KEY, -- a comment; with a semicolon\n text BLOB);\n"
 
@@ -77,21 +77,6 @@ def test_scrubbing_leaves_no_deleted_byte_while_another_connection_is_open(datab
         assert b"secret" in stored()
         database.scrub()
         assert b"secret" not in stored()
-
-
-def test_a_second_service_on_one_folder_is_refused(tmp_path):
-    with service_lock(tmp_path):
-        assert is_served(tmp_path)
-        with pytest.raises(StateError, match="already served"), service_lock(tmp_path):
-            pass
-    assert not is_served(tmp_path)
-
-
-def test_a_failed_write_names_the_target_and_leaves_no_partial_file(tmp_path):
-    (tmp_path / "taken").mkdir()
-    with pytest.raises(IsADirectoryError, match="taken'"):
-        write_atomically(tmp_path / "taken", b"data")
-    assert [path.name for path in tmp_path.iterdir()] == ["taken"]
 
 
 def test_a_stream_can_be_abandoned_after_its_database_has_closed(database):
