@@ -3,7 +3,7 @@
 import pytest
 
 from glocal.errors import StateError
-from glocal.programs.folders import service_lock, write_atomically
+from glocal.programs.folders import is_served, service_lock, write_atomically
 
 
 def test_a_second_service_on_one_folder_is_refused(tmp_path):
