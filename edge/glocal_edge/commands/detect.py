@@ -10,19 +10,18 @@ from threadpoolctl import threadpool_limits
 from glocal.detection.detector import Decisions, Detector
 from glocal.errors import InputError
 from glocal.methods import DEFAULT
+from glocal.models.correction import Correction
 from glocal.models.scorer import Scorer
 from glocal.programs.console import progress
 from glocal.recordings import ReadOptions, Recording, open_recording
 from glocal.recordings.options import read_options
 from glocal.signals.resampling import resample
 from glocal_edge.config import Config, config_options
-from glocal_edge.learning.retrain import corrected_choice
-from glocal_edge.store.folder import open_store
-from glocal_edge.store.models import Choice, active_choice
-from glocal_edge.store.wearer import read_wearer
-from glocal_edge.summary import describe_unscored
 
 log = logging.getLogger(__name__)
+
+_NO_MODEL = "There is no model, so every score is empty: %s."
+_GIVE_A_MODEL = "give --model, or a --state that has one"
 
 
 @click.command("detect")
@@ -60,33 +59,48 @@ def _read_model(path: Path) -> Scorer:
 
 
 def _detector(recording: Recording, model: Scorer | None, config: Config) -> Detector:
-    choice, sensitivity = Choice(model), config.sensitivity or 0
-    remedy = "give --model, or a --state that has one"
     if config.state:
-        with open_store(config.state) as db:
-            choice = corrected_choice(db, model) if model else active_choice(db)
-            wearer = read_wearer(db)
-        remedy = wearer.shortfall or remedy
-        asked = wearer.sensitivity if config.sensitivity is None else config.sensitivity
-        sensitivity = wearer.allowed_sensitivity(asked)
-    if choice.correction:
-        applied = "applies" if choice.correction.active else "does not apply"
-        log.info("The wearer's correction %s: %s.", applied, choice.correction.reason)
-        for sensor, chosen in choice.correction.choices.items():
-            log.info("%s: %s.", sensor, chosen)
-    if choice.model is None:
-        log.warning("There is no model, so every score is empty: %s.", remedy)
+        model, correction, sensitivity = _for_wearer(config.state, model, config.sensitivity)
+    else:
+        correction, sensitivity = None, config.sensitivity or 0
+        if model is None:
+            log.warning(_NO_MODEL, _GIVE_A_MODEL)
+    if model is None:
         return Detector(DEFAULT)
-    detector = Detector(choice.model.method, choice.model, choice.correction, sensitivity)
+    detector = Detector(model.method, model, correction, sensitivity)
     unscored = detector.unscored(recording.sensors)
     if unscored == recording.sensors:
         raise InputError(
-            f"The model needs a sensor on the {' or '.join(choice.model.info.sensors)}, and {recording.name} "
+            f"The model needs a sensor on the {' or '.join(model.info.sensors)}, and {recording.name} "
             f"has only: {', '.join(recording.sensors)}. Check --sensor, or train on that sensor."
         )
     if unscored:
+        from glocal_edge.summary import describe_unscored
+
         log.warning("Unscored: %s.", describe_unscored(unscored))
     return detector
+
+
+def _for_wearer(
+    state: Path, model: Scorer | None, sensitivity: int | None
+) -> tuple[Scorer | None, Correction | None, int]:
+    """The model, its correction and the sensitivity. Only this needs the store, which is slow to import."""
+    from glocal_edge.learning.retrain import corrected_choice
+    from glocal_edge.store.folder import open_store
+    from glocal_edge.store.models import active_choice
+    from glocal_edge.store.wearer import read_wearer
+
+    with open_store(state) as db:
+        choice, wearer = corrected_choice(db, model) if model else active_choice(db), read_wearer(db)
+    if choice.model is None:
+        log.warning(_NO_MODEL, wearer.shortfall or _GIVE_A_MODEL)
+    if correction := choice.correction:
+        applied = "applies" if correction.active else "does not apply"
+        log.info("The wearer's correction %s: %s.", applied, correction.reason)
+        for sensor, chosen in correction.choices.items():
+            log.info("%s: %s.", sensor, chosen)
+    asked = wearer.sensitivity if sensitivity is None else sensitivity
+    return choice.model, correction, wearer.allowed_sensitivity(asked)
 
 
 def _rows(decisions: Decisions) -> str:
