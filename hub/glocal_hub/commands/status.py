@@ -79,7 +79,8 @@ def _site_row(site: SiteStatus) -> tuple[object, ...]:
 
 def _gateway_row(gateway: GatewayStatus) -> tuple[object, ...]:
     sensors = (
-        each.name + ("" if each.state == "working" else f" ({each.state})") for each in gateway.sensor_health
+        each.name + ("" if each.state == "working" else f" ({each.state.replace('_', ' ')})")
+        for each in gateway.sensor_health
     )
     return (
         gateway.name,
