@@ -12,7 +12,7 @@ import numpy as np
 from glocal.errors import InputError
 from glocal.recordings.columns import Columns
 from glocal.recordings.options import option
-from glocal.recordings.pace import RATE_TOLERANCE, tidy
+from glocal.recordings.pace import RATE_TOLERANCE, median, tidy
 from glocal.recordings.rows import ROW, Rows
 from glocal.recordings.table import Table
 from glocal.recordings.time_columns import (
@@ -42,8 +42,9 @@ _OTHER_TICKS = (1e2, 1e4, 1e5, 1e7, 32768.0)
 
 
 def find_clock(rows: Rows, columns: Columns, given_hz: float | None) -> Clock:
-    """The clock of some accelerometers that share one. `given_hz` is the user's word."""
+    """The clock of some accelerometers that share one. `given_hz` is the rate that the user gave."""
     table, first_axis = rows.table, columns.accelerometers[0].indices[0]
+    # Readings per row, which is under 1 for a sensor that is slower than its table.
     per_row = 1 / rows.repeats.rows_per_reading if rows.repeats else 1.0
     if table.rate_hz:
         clock = Clock(tidy(table.rate_hz * per_row), ROW, table.rate_hz, wall_s=table.wall_s)
@@ -91,7 +92,7 @@ def _rising(candidates: list[Candidate], named: bool, row_hz: float | None) -> l
         return [
             each
             for each, step in steps
-            if step.min() > 0 and (each.field.index < 2 or step.min() > 0.85 * np.median(step))
+            if step.min() > 0 and (each.field.index < 2 or step.min() > 0.85 * median(step))
         ]
     # The time within a stride starts again and again, and gives way to a column that does not.
     rising = [each for each in candidates if np.sum(np.diff(each.head) * each.pace.per_tick < -5) < 2]
@@ -105,7 +106,7 @@ def _read_time(candidate: Candidate, known_hz: float | None, per_row: float, nam
     if known_hz is None:
         ticks_per_s = guessed_ticks(candidate)
         return _clock(candidate, ticks_per_s) if ticks_per_s and (named or ticks_per_s == 1) else None
-    if np.median(np.diff(candidate.head)) == 1:
+    if median(np.diff(candidate.head)) == 1:
         return None  # It counts samples, which at 104 Hz are not hundredths of a second.
     clocks = (_clock(candidate, ticks) for ticks in USUAL_TICKS + _OTHER_TICKS)
     fitting = next((clock for clock in clocks if _agrees(clock, known_hz, per_row)), None)
@@ -170,7 +171,7 @@ def _is_overruled(
             f"{rows} states {row_hz:g} Hz, which its clock gives in no usual unit of time. "
             f"Pass {option('rate')} to say what the rate is."
         )
-    # Whole ticks that were taken for milliseconds, and then give a rate that no device is set to.
+    # Ticks that were only guessed to be milliseconds, and then give a rate that no device is set to.
     unlikely = (
         candidate.ticks_per_s is None and clock.ticks_per_s > 1 and clock.rate_hz % 2.5 and clock.rate_hz % 4
     )
@@ -190,7 +191,10 @@ def _agreeing(rows: Rows, clock: Clock, given_hz: float | None, per_row: float =
 def _placed(
     table: Table, clock: Clock, chosen: Candidate, origin: tuple[Candidate, Clock], others: list[Candidate]
 ) -> Clock:
-    """With its time 0, and the date then. Labels follow the first time column, whichever gives the steps."""
+    """The clock with its time 0 set, and the date at that time if the table has one.
+
+    `chosen` gives the steps, but labels follow the first time column, so `origin` says where time starts.
+    """
     first_s = _first_s(chosen, clock)
     is_dated = origin[1].local or isinstance(origin[0].field.parse, WrittenTimes)
     start_s = 0.0 if is_dated or origin[0].head[0] == 0 else _first_s(*origin)

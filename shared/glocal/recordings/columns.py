@@ -3,6 +3,7 @@
 import logging
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -118,6 +119,10 @@ def find_columns(rows: Rows, options: ReadOptions) -> Columns:
     return Columns(
         table.format or vendor.name or plain, tuple(found), labels, time, vendor.ticks_per_s, vendor.rate_hz
     )
+
+
+def axis_fields(accelerometers: Iterable[Accelerometer]) -> list[Field]:
+    return [field for each in accelerometers for field in each.fields()]
 
 
 def holds_gravity(rows: Rows, accelerometer: Accelerometer) -> str | None:
@@ -247,6 +252,8 @@ def _rank(description: str, found: Accelerometer) -> int:
     """How surely this is raw acceleration; 0 if it is another quantity."""
     if _SOMETHING_ELSE.search(description) and not re.search(r"\b(with|including) grav", description):
         return 0
+    if description == "m":
+        return 0  # A magnetic field, which is often scaled to a length of 1.
     if _WITHOUT_GRAVITY.search(description):
         return 1
     # In `gx, gy, gz` beside `ax, ay, az`, g is the gyroscope and names no unit.

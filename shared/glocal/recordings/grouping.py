@@ -6,25 +6,25 @@ by the clock that they keep.
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import TypeAlias
 
 from glocal.errors import InputError
 from glocal.recordings.columns import (
-    Accelerometer,
     Columns,
     NoSuchColumnsError,
+    axis_fields,
     find_columns,
     holds_gravity,
     serves,
 )
 from glocal.recordings.names import sensor_named
 from glocal.recordings.options import ReadOptions, option
-from glocal.recordings.rows import Repeats, Rows, find_repeats, keeps_up
+from glocal.recordings.rows import Repeats, Rows
+from glocal.recordings.slow_sensors import slower_than_rows
 from glocal.recordings.source import NotARecordingError
 from glocal.recordings.splitting import split_rows
-from glocal.recordings.table import Field, Table
+from glocal.recordings.table import Table
 from glocal.recordings.time_columns import channel_rate, channel_time
 from glocal.signals.sensors import MAX_SENSORS, in_order, place_of
 
@@ -142,7 +142,7 @@ def _worn_at(found: list[_Found], sensor: str | None) -> list[_Found]:
 
 def _by_clock(rows: Rows, columns: Columns) -> list[_Found]:
     """Accelerometers part company if they have times or rates of their own, or are slower than the rows."""
-    slower = _slower_than_rows(rows, columns.accelerometers)
+    slower = slower_than_rows(rows, columns.accelerometers)
     found = []
     sharing = defaultdict(list)
     for each, repeats in zip(columns.accelerometers, slower, strict=True):
@@ -156,18 +156,3 @@ def _by_clock(rows: Rows, columns: Columns) -> list[_Found]:
         padding = None if own_clock == (None, None) else Repeats(tuple(axis_fields(group)))
         found.append((replace(rows, repeats=padding), replace(columns, accelerometers=tuple(group))))
     return found
-
-
-def _slower_than_rows(rows: Rows, accelerometers: tuple[Accelerometer, ...]) -> list[Repeats | None]:
-    """A short look clears nearly every sensor. One that is still or dead at first needs a longer one."""
-    doubted = list(accelerometers)
-    for length in (512, 2048, 16_384):
-        heads = rows.head(axis_fields(doubted), length).reshape(len(doubted), 3, -1)
-        left = {each: head for each, head in zip(doubted, heads, strict=True) if not keeps_up(head)}
-        if not (doubted := list(left)) or heads.shape[2] < length:
-            break
-    return [find_repeats(each.fields(), left[each]) if each in left else None for each in accelerometers]
-
-
-def axis_fields(accelerometers: Iterable[Accelerometer]) -> list[Field]:
-    return [field for each in accelerometers for field in each.fields()]

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from glocal.arrays import Bools, Floats, Ints
 from glocal.signals.samples import MAX_GAP_S, MIN_RATE_HZ
@@ -43,7 +44,7 @@ def pace_of(readings: Floats, ticks_per_s: float | None, enough_rows: int) -> Pa
         # A clock in whole seconds steps by its tick. Arrival times step by many, and unevenly.
         if tick and np.mean(steps[long] < 1.5 * tick) >= 0.5:
             return Pace(_rate_between(readings, long + 1, jitter=0.02), resolution=tick)
-        return Pace(_rate_between(readings, long, jitter=0.4), burst=float(np.median(steps[long])))
+        return Pace(_rate_between(readings, long, jitter=0.4), burst=median(steps[long]))
 
     readings, steps = readings[:enough_rows], steps[: enough_rows - 1]
     per_tick = sampling_rate(readings, MAX_GAP_S * (ticks_per_s or 0.0))
@@ -82,6 +83,12 @@ def is_steady(steps: Floats) -> Bools:
     return np.asarray(short.sum(axis=1) <= np.maximum(0.02 * steps.shape[1], 0.25 * long.sum(axis=1)))
 
 
+def median(values: ArrayLike) -> float:
+    """NumPy's own imports its masked arrays, which takes longer than reading a short file."""
+    ordered = np.sort(values)
+    return float(ordered[len(ordered) // 2] + ordered[(len(ordered) - 1) // 2]) / 2
+
+
 def tidy(rate_hz: float) -> float:
     """Times rounded to a millisecond make 64 Hz read as 63.99."""
     whole = float(round(rate_hz))
@@ -110,7 +117,7 @@ def _long_steps(steps: Floats) -> Ints | None:
     if forward.min() >= 0.4 * forward.mean():
         return None
     # Gaps would swell a plain mean, so take the median of the means of several stretches.
-    mean = np.median([part.mean() for part in np.array_split(forward, max(min(len(forward) // 100, 9), 1))])
+    mean = median([part.mean() for part in np.array_split(forward, max(min(len(forward) // 100, 9), 1))])
     long = np.flatnonzero(steps > mean)
     return long if len(long) >= 3 and np.mean(forward < 0.4 * mean) >= 0.45 else None
 
@@ -126,7 +133,7 @@ def _rate_between(readings: Floats, rows: Ints, jitter: float) -> float:
             break
     # That rough rate tells losses from jitter, which then cancels over the rest.
     counts, spans = np.diff(rows), np.diff(readings[rows])
-    whole = np.abs(spans * usual - counts) < jitter * np.median(counts) + 1
+    whole = np.abs(spans * usual - counts) < jitter * median(counts) + 1
     # A burst may be cut short by the gap or the end that follows it.
     whole[:-1] &= whole[1:]
     whole[-1] &= len(whole) < 8
@@ -140,9 +147,10 @@ def _rate_if_only_rounded(
     apart = min(64, len(readings) // 4)
     spans = np.rint((readings[apart:] - readings[:-apart]) / tick) if apart else np.empty(0)
     steps = np.rint(np.diff(readings) / tick)
-    if not apart or np.mean(steps != np.median(steps)) < 0.03:
+    if not apart or np.mean(steps != median(steps)) < 0.03:
         return None
-    neighbours = [np.isin(spans, (low, low + 1)) for low in np.floor(np.median(spans)) - (0, 1)]
+    middle = math.floor(median(spans))
+    neighbours = [(spans == low) | (spans == low + 1) for low in (middle, middle - 1)]
     even = max(neighbours, key=np.count_nonzero)
     if even.mean() < 0.8 or spans[even].mean() <= 0:
         return None

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from glocal.arrays import Bools, Floats, runs
+from glocal.arrays import Bools, Floats
 from glocal.recordings.table import Blocks, Field, Table
 
 ROW = Field(-1, "a row's number")
@@ -51,25 +51,29 @@ class Rows:
     def part(self) -> str:
         return f"{self.table.part} {self.sensor}".strip()
 
-    def blocks(self, fields: Sequence[Field]) -> Blocks:
+    def blocks(self, fields: Sequence[Field], *, briefly: bool = False) -> Blocks:
+        """`briefly` says that the reader is likely to stop after a few hundred rows."""
         if self.repeats is None:
-            return self._selected(fields)
+            return self._selected(fields, briefly)
         # Padding empties a channel's own time too.
         padded = [replace(field, may_be_empty=True) for field in fields]
-        return self._new_readings(self._selected([*padded, *self.repeats.axes]), fields, self.repeats)
+        return self._new_readings(
+            self._selected([*padded, *self.repeats.axes], briefly), fields, self.repeats
+        )
 
     def head(self, fields: Sequence[Field], length: int) -> Floats:
         """The first rows, as (fields, at most `length`)."""
         head: Floats = np.empty((len(fields), 0))
-        with closing(self.blocks(fields)) as blocks:
+        with closing(self.blocks(fields, briefly=True)) as blocks:
             while head.shape[1] < length and (block := next(blocks, None)) is not None:
                 head = np.append(head, block[:, :length], axis=1)
         return head[:, :length]
 
-    def _selected(self, fields: Sequence[Field]) -> Blocks:
+    def _selected(self, fields: Sequence[Field], briefly: bool) -> Blocks:
         wanted = [field for field in fields if field != ROW] + [field for field, _ in self.keys]
         left, counted = self.stop - self.start, 0
-        with closing(self.table.blocks(wanted, self.start)) as blocks:
+        read = self.table.first_blocks if briefly else self.table.blocks
+        with closing(read(wanted, self.start)) as blocks:
             while left > 0 and (block := next(blocks, None)) is not None:
                 block, left = block[:, : int(min(left, block.shape[1]))], left - block.shape[1]
                 if self.keys:
@@ -97,34 +101,6 @@ class Rows:
             keep &= ~np.isnan(block[required]).any(axis=0)
             if keep.any():
                 yield block[:-width, keep]
-
-
-def keeps_up(head: Floats) -> bool:
-    """Whether (3, n) readings are ever new in 32 rows running, as those of a slower sensor never are."""
-    starts, stops = runs(np.asarray((np.abs(np.diff(head)) > 0).any(axis=0))).T
-    return bool((stops - starts >= 32).any())
-
-
-def find_repeats(axes: tuple[Field, ...], head: Floats) -> Repeats | None:
-    """Whether an accelerometer is slower than its rows, from its (3, n) readings at the head of the table."""
-    filled = np.flatnonzero(~np.isnan(head).all(axis=0))
-    spacing = np.diff(filled)
-    if len(spacing) >= 20 and np.mean(spacing > 1) > 0.25:
-        return Repeats(axes, float(spacing[spacing <= 4 * np.median(spacing)].mean()))
-
-    # A coarse sensor repeats itself at rest, so only readings between two large changes are evidence.
-    change = np.nan_to_num(np.abs(np.diff(head))).max(axis=0, initial=0)
-    changes = np.flatnonzero(change)
-    largest = np.nan_to_num(np.abs(head)).max(axis=0, initial=0)
-    saturated = np.mean(largest == largest.max(initial=0)) > 0.25 if len(changes) else False
-    if saturated or len(changes) < 20 or len(changes) > 0.9 * len(change):
-        return None
-    sizes = np.abs(np.diff(head)[:, changes])
-    large = change[changes] >= 2.5 * sizes[sizes > 0].min()
-    lasted = np.diff(changes)[large[1:] & large[:-1]]
-    if len(lasted) < 20 or np.mean(lasted > 1) < 0.15:
-        return None
-    return Repeats(axes, float(lasted[lasted <= 4 * np.median(lasted)].mean()), held=True)
 
 
 def changed_rows(columns: Floats) -> Bools:

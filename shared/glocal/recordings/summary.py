@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from glocal.arrays import Floats
-from glocal.recordings.pace import is_steady, local_rates, tidy
+from glocal.recordings.pace import is_steady, local_rates, median, tidy
 from glocal.recordings.recording import Recording
 from glocal.recordings.timeline import Clock
 from glocal.recordings.track import UNNAMED
@@ -169,7 +169,7 @@ class _ClockLog:
         following_hz = np.append(rates_hz[1:], rates_hz[-1:])
         for at in np.flatnonzero(np.abs(following_hz - rates_hz) < RATE_CHANGE / 2 * rates_hz).tolist():
             if abs(rates_hz[at] - rate_hz) > RATE_CHANGE * rate_hz:
-                rate_hz = float(np.median(rates_hz[at : at + 3]))
+                rate_hz = median(rates_hz[at : at + 3])
                 changes.append(RateChange(round(float(starts_s[at]), 3), tidy(float(f"{rate_hz:.3g}"))))
                 # The stretch in which the rate changes seems to lack samples.
                 lost[max(at - 1, 0) : at + 1] = 0

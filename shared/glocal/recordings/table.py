@@ -137,6 +137,10 @@ class Table(ABC):
     def blocks(self, fields: Sequence[Field], start: int = 0) -> Blocks:
         """The fields' values from row `start` on. A value that its field does not allow is an error."""
 
+    def first_blocks(self, fields: Sequence[Field], start: int = 0) -> Blocks:
+        """The same, for a reader that is likely to stop after a few hundred rows."""
+        return self.blocks(fields, start)
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class ArrayTable(Table):

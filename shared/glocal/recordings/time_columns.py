@@ -10,7 +10,7 @@ import numpy as np
 from glocal.arrays import Floats
 from glocal.errors import InputError
 from glocal.recordings.names import axis_of, unit_named, words
-from glocal.recordings.pace import Pace, pace_of, sampling_rate
+from glocal.recordings.pace import Pace, median, pace_of, sampling_rate
 from glocal.recordings.rows import Rows
 from glocal.recordings.table import NUMBER, Field, Table
 from glocal.recordings.timeline import Clock, closed_jumps, is_wild
@@ -181,11 +181,11 @@ def _candidate(rows: Rows, index: int, ticks_per_s: float | None) -> Candidate |
     for length in (HEAD_ROWS, LONG_HEAD_ROWS):
         head = rows.head([field, *filter(None, [day])], length).sum(axis=0)
         rises = np.diff(head)[np.diff(head) > 0]
-        if len(rises) > 0.9 * len(head) and rises.max() < 20 * np.median(rises):
+        if len(rises) > 0.9 * len(head) and rises.max() < 20 * median(rises):
             break
     if not len(rises):
         return None
-    step = float(np.median(rises))
+    step = median(rises)
     head = head[~is_wild(head, step)]
     rough = Clock(1 / step, field, day=day, resolution_s=step, local=bool(written and not written.has_zone))
     head[1:] += closed_jumps(head, rough)
@@ -225,7 +225,7 @@ def guessed_ticks(candidate: Candidate) -> float | None:
     """Units of time are a thousand apart, so only one gives a likely rate. A step of 1 may count samples."""
     per_tick = candidate.pace.per_tick
     counts = (0, 1) if candidate.pace.steady else (0, 1, 2)
-    step = candidate.pace.burst or np.median(np.diff(candidate.head))
+    step = candidate.pace.burst or median(np.diff(candidate.head))
     if step in counts and not (candidate.head % 1).any():
         return None
     return next((t for t in USUAL_TICKS if 2 < per_tick * t < (MAX_RATE_HZ if t == 1 else 900)), None)
@@ -236,7 +236,7 @@ def counts_samples(table: Table, candidate: Candidate) -> bool:
     shared = " ".join(words(table.name_of(candidate.field.index))) == "packet number"
     steps = np.diff(candidate.head)
     steps = steps[steps != 0]
-    return bool(np.mean(np.abs(steps / np.median(steps) - 1) > 0.25) < (0.02 if shared else 0.3))
+    return bool(np.mean(np.abs(steps / median(steps) - 1) > 0.25) < (0.02 if shared else 0.3))
 
 
 def counts_packets(table: Table, candidate: Candidate) -> bool:

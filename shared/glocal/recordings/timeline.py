@@ -95,7 +95,7 @@ def timed_blocks(rows: Rows, clock: Clock, fields: list[Field]) -> Iterator[Floa
 
 
 def is_wild(readings: Floats, step: float) -> Bools:
-    """Rising readings are the medians of their neighbourhoods, however long the gaps between them."""
+    """Which readings are far from the median of those around them. A gap makes none so, as all still rise."""
     limit, steps = WILD_STEPS * step, np.diff(readings)
     wild = np.zeros(len(readings), bool)
     if len(readings) > 2 * WILD_REACH and steps.min() < -limit:
@@ -127,7 +127,11 @@ def closed_jumps(readings: Floats, clock: Clock) -> Floats:
 
 
 def evenly_spaced(clock: Clock, time_s: Floats) -> Floats:
-    """Samples are taken at a steady rate, so a coarse or late clock need only say how they lag a count."""
+    """Exact times from a coarse or late clock.
+
+    Samples are taken at a steady rate, so each one's time is its number divided by the rate, plus a lag that
+    grows where samples are lost. The clock only has to give that lag.
+    """
     spaced_s = []
     for stretch_s in _stretches(time_s, clock):
         counted_s = np.arange(len(stretch_s)) / clock.rate_hz
@@ -144,7 +148,7 @@ def evenly_spaced(clock: Clock, time_s: Floats) -> Floats:
 
 
 def _spaced_if_steady(rows: Rows, clock: Clock, time_s: Floats) -> Floats:
-    """Samples that come ever earlier than a count of them foretells are at a new and higher rate."""
+    """As `evenly_spaced`, but refuses a rate that rises: its samples come ever earlier than expected."""
     reach = round(clock.rate_hz * max(3 * clock.resolution_s, 3 * clock.burst_s, 3))
     for stretch_s in _stretches(time_s, clock):
         least_lag_s = -_recent_maximum(np.arange(len(stretch_s)) / clock.rate_hz - stretch_s, 2 * reach)

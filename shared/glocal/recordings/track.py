@@ -9,14 +9,15 @@ import numpy as np
 from glocal.arrays import Floats
 from glocal.errors import InputError
 from glocal.recordings.clock import find_clock
-from glocal.recordings.columns import Accelerometer, Columns, LabelColumns
+from glocal.recordings.columns import Accelerometer, Columns, LabelColumns, axis_fields
 from glocal.recordings.formats import open_tables
 from glocal.recordings.forward_steps import blocks_for_labels
-from glocal.recordings.grouping import axis_fields, group_signals, trial_name
+from glocal.recordings.grouping import group_signals, trial_name
 from glocal.recordings.names import PER_G, unit_named
 from glocal.recordings.options import ReadOptions, option
 from glocal.recordings.pace import SLOWEST_HZ
 from glocal.recordings.rows import Rows
+from glocal.recordings.slow_sensors import blank_slow_stretches
 from glocal.recordings.source import Source
 from glocal.recordings.table import Table, at_least
 from glocal.recordings.timeline import Clock, timed_blocks
@@ -96,7 +97,7 @@ class Track:
                 self._check_unit(block[3 * at : 3 * at + 3], each.unit, block[-1])
                 accel_g[:, at] = (block[3 * at : 3 * at + 3] / PER_G[each.unit or "g"]).T
             if not self.objections:
-                _blank_slow_stretches(accel_g, time_s)
+                blank_slow_stretches(accel_g, time_s, self.clock.rate_hz)
             label = self.labels.decode(block[len(axes) : -1])
             yield Samples(time_s, accel_g, label, sensors=self.sensors or (UNNAMED,))
 
@@ -128,7 +129,7 @@ def tracks_of(tables: list[Table], options: ReadOptions) -> list[Track]:
 def _track(rows: Rows, columns: Columns, options: ReadOptions, one_of_several: bool) -> Track:
     clock = find_clock(rows, columns, options.rate_hz)
     stated = [unit_named(options.unit) if options.unit else each.unit for each in columns.accelerometers]
-    with closing(rows.blocks(axis_fields(columns.accelerometers))) as blocks:
+    with closing(rows.blocks(axis_fields(columns.accelerometers), briefly=True)) as blocks:
         units, unit_objection = settle_units(
             at_least(round(2 * WINDOW_S * clock.rate_hz), blocks), stated, clock.rate_hz
         )
@@ -152,12 +153,3 @@ def _rate_objection(rows: Rows, rate_hz: float) -> str | None:
     if rate_hz > MAX_RATE_HZ:
         return f"its rate of {rate_hz:g} Hz is over the limit of {MAX_RATE_HZ} Hz. Check its unit of time."
     return None
-
-
-def _blank_slow_stretches(accel_g: Floats, time_s: Floats, length: int = 64) -> None:
-    """Where the rate falls too low part-way, the signal counts as missing."""
-    slow = np.diff(time_s) > 1 / SLOWEST_HZ
-    if np.count_nonzero(slow) > 0.75 * length:
-        starts = np.arange(0, len(slow), length)
-        shares = np.add.reduceat(slow, starts, dtype=int) / length
-        accel_g[1:][np.repeat(shares > 0.75, length)[: len(slow)]] = np.nan

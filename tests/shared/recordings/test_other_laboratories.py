@@ -155,3 +155,22 @@ def test_labels_past_a_true_gap_stay_in_place(tmp_path, other, cell):
 def test_labels_that_are_short_by_just_the_step_are_refused(tmp_path):
     with pytest.raises(InputError, match="clock was likely set"):
         with_step(tmp_path, "battery", lambda t: 90, reviewed_s=20)
+
+
+def test_readings_that_are_held_only_later_are_missing_signal(tmp_path):
+    held = []
+
+    def row(t, *axes):
+        if t < 16 or round(100 * t) % 6 == 0:
+            held[:] = axes
+        return plain(t, *held)
+
+    samples = read(save(tmp_path / "a.csv", "t,x,y,z", row), sensor="ankle")[1]
+    missing = np.isnan(samples.accel_g).any(axis=(1, 2))
+    assert not missing[:1600].any()
+    assert missing[1600:].all()
+
+
+def test_magnetic_field_of_length_one_is_no_acceleration(tmp_path):
+    with pytest.raises(InputError, match="no columns named as raw acceleration"):
+        read(save(tmp_path / "a.csv", "t,mx,my,mz", plain, seconds=5), sensor="ankle")

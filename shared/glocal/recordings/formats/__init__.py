@@ -4,7 +4,6 @@ To add a format, add a module that is a `Format`. It takes its library from `lib
 """
 
 import importlib
-import pkgutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -79,6 +78,8 @@ def _format(name: str) -> Format:
 
 @cache
 def _by_suffix() -> dict[str, Format]:
+    import pkgutil
+
     names = sorted(
         (module.name for module in pkgutil.iter_modules(__path__)), key=lambda name: name != "text"
     )

@@ -29,6 +29,7 @@ BLANKS = ""
 MAX_LINE_CHARS = 1 << 16
 FIRST_BLOCK_CHARS = 1 << 15
 BLOCK_CHARS = 1 << 19
+FIRST_ROWS = 640
 MAX_CELL_CHARS = 64
 
 MAX_BLANK_CHARS = 1 << 25
@@ -45,13 +46,17 @@ class TextTable(Table):
     """For rows at which a block has begun, the stream's position and the line's number."""
 
     def blocks(self, fields: Sequence[Field], start: int = 0) -> Blocks:
+        # Rows from the middle are one subject's of many, and may be few.
+        return self._blocks_from(fields, start, 4 * FIRST_BLOCK_CHARS if start else BLOCK_CHARS)
+
+    def first_blocks(self, fields: Sequence[Field], start: int = 0) -> Blocks:
         head = {} if start or any(field.parse is not number for field in fields) else _first_block(self)
         if all(field.index in head and field.allows(head[field.index]).all() for field in fields):
             yield np.array([head[field.index] for field in fields])
             start = len(head[fields[0].index])
-        yield from self._blocks_from(fields, start)
+        yield from self._blocks_from(fields, start, FIRST_BLOCK_CHARS * (4 if start else 1))
 
-    def _blocks_from(self, fields: Sequence[Field], start: int) -> Blocks:
+    def _blocks_from(self, fields: Sequence[Field], start: int, size: int) -> Blocks:
         row = max((row for row in self.bookmarks if row <= start), default=0) if start else 0
         with self.source.open() as stream:
             if row:
@@ -59,7 +64,7 @@ class TextTable(Table):
             for _ in range(0 if row else self.skip_lines):
                 stream.readline()
             line = self.bookmarks[row][1] if row else self.skip_lines + 1
-            size, earlier, blank_chars = FIRST_BLOCK_CHARS * (4 if row else 1), "", 0
+            earlier, blank_chars = "", 0
             while block := read_lines(self.source, stream, size):
                 text = block if block.endswith("\n") else self._with_last_line(fields, earlier, block)
                 columns, lines = self._read(fields, text, line)
@@ -159,7 +164,7 @@ class TextTable(Table):
 
     def _with_last_line(self, fields: Sequence[Field], earlier: str, block: str) -> str:
         """A file that lacks its last line end may be whole, or cut in the middle of its last number."""
-        *before, last = split((earlier + block).split("\n")[-50:], self.separator)
+        *before, last = split((earlier + block).rsplit("\n", 50)[-50:], self.separator)
         before = before or [list(self.first_row)]
         at_risk = any(
             field.index == len(last) - 1 and field.parse is number and not field.codes for field in fields
@@ -187,7 +192,8 @@ def _first_block(table: TextTable) -> dict[int, Floats]:
     with table.source.open() as stream:
         for _ in range(table.skip_lines):
             stream.readline()
-        text = read_lines(table.source, stream, FIRST_BLOCK_CHARS)
+        row_chars = len(" ".join(table.first_row)) + 4
+        text = read_lines(table.source, stream, min(FIRST_ROWS * row_chars, BLOCK_CHARS))
         is_whole = fields and text.endswith("\n") and text.strip()
         columns = table._read_quickly(fields, text) if is_whole else None
         if columns is None:
