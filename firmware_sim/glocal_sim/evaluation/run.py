@@ -195,7 +195,7 @@ class Evaluation:
         try:
             contender.fit(fold.others, fold.sites)(fold.tested[0].site)
         except NotEnoughDataError as error:
-            return f"The other patients cannot train a model. {error}"
+            return f"The other patients give no model that may cue: {error}"
         return "The other patients lack their sensors, or have too little labelled. Add labelled recordings."
 
     def _check_scored(self, result: Result, cause: Callable[[], str]) -> None:
@@ -203,7 +203,8 @@ class Evaluation:
         if not scored:
             raise InputError(f"No patient has a score ({result.method}, {result.protocol}). {cause()}")
         if unscored := [repr(patient) for patient in result.mean.patients if patient not in scored]:
-            log.warning("%s have no score and count as never cued. %s", ", ".join(unscored), cause())
+            where, who = f"{result.method}, {result.protocol}", ", ".join(unscored)
+            log.warning("%s: %s have no score and count as never cued. %s", where, who, cause())
 
     def _in_parallel(self, work: Callable[[Any], T], items: Sequence[Any], what: str) -> Iterable[T]:
         results = Parallel(self.plan.jobs, return_as="generator", max_nbytes=None)(map(delayed(work), items))

@@ -132,7 +132,7 @@ def _bridged(rows: Ints, gap_s: float, barred: Bools | None = None) -> Ints:
     closed = (gaps[:, 1] - gaps[:, 0]) * HOP_S <= gap_s
     if barred is not None:
         closed &= _within(barred, gaps) == 0
-    return np.delete(rows.ravel(), 2 * np.flatnonzero(closed)[:, None] + [1, 2]).reshape(-1, 2)
+    return np.concatenate([rows.ravel()[:1], gaps[~closed].ravel(), rows.ravel()[-1:]]).reshape(-1, 2)
 
 
 def _stretches(time_s: Floats, rows: Ints, right: Floats) -> Stretches:
