@@ -9,7 +9,7 @@ from glocal.recordings.rows import Repeats, Rows
 from glocal.recordings.table import Field
 
 STEPS_JUDGED = 64
-HELD_S = 8.0
+HELD_S = 16.0
 """Readings that are held for less are a radio link's stutter, as in Daphnet, and no new rate."""
 
 
@@ -32,16 +32,19 @@ def blank_slow_stretches(accel_g: Floats, time_s: Floats, rate_hz: float) -> Non
         shares = np.add.reduceat(slow, np.arange(0, len(slow), STEPS_JUDGED), dtype=int) / STEPS_JUDGED
         accel_g[1:][np.repeat(shares > 0.75, STEPS_JUDGED)[: len(slow)]] = np.nan
 
-    length = round(HELD_S * rate_hz)
-    starts = np.arange(0, len(time_s) - 1, length)
-    for readings in accel_g.transpose(1, 0, 2) if len(starts) else ():
-        # One axis is enough to clear nearly every stretch.
-        changes = np.add.reduceat(readings[1:, 0] != readings[:-1, 0], starts, dtype=int)
-        for start in starts[(changes >= 20) & (changes < length * SLOWEST_HZ / rate_hz)]:
-            stretch = readings[start : start + length]
-            repeats = None if _keeps_up(stretch.T) else _find_repeats((), stretch.T)
-            if repeats and repeats.held and rate_hz / repeats.rows_per_reading < SLOWEST_HZ:
-                stretch[:] = np.nan
+    stretches = int(len(time_s) / (HELD_S * rate_hz))
+    for stretch in np.array_split(accel_g, stretches) if stretches else ():
+        for readings in stretch.transpose(1, 2, 0):
+            if _is_held_too_long(readings, rate_hz):
+                readings[:] = np.nan
+
+
+def _is_held_too_long(readings: Floats, rate_hz: float) -> bool:
+    # One axis that changes often enough clears nearly every stretch, at little cost.
+    if np.count_nonzero(readings[0, 1:] != readings[0, :-1]) * rate_hz >= SLOWEST_HZ * readings.shape[1]:
+        return False
+    repeats = None if _keeps_up(readings) else _find_repeats((), readings)
+    return bool(repeats and repeats.held and rate_hz / repeats.rows_per_reading < SLOWEST_HZ)
 
 
 def _keeps_up(head: Floats) -> bool:
