@@ -52,9 +52,10 @@ class Gateway:
     def ran_s(self):
         return time.clock_gettime(~self.process.pid << 3 | 2)  # what clock_getcpuclockid(3) gives
 
-    def memory_mb(self):
+    def memory_mb(self, kind="VmRSS"):
+        """RssAnon leaves out the libraries' pages, which the kernel may drop at any time."""
         return (
-            int(Path(f"/proc/{self.process.pid}/status").read_text().split("VmRSS:")[1].split()[0])
+            int(Path(f"/proc/{self.process.pid}/status").read_text().split(f"{kind}:")[1].split()[0])
             * 1024
             / 1e6
         )
@@ -193,12 +194,13 @@ def memory_by_hour(bench, samples, hours):
                 for _, peripheral, packet in second:
                     await bluez.notify(peripheral, packet)
                 await bluez.flush()
-            memory_mb.append(gateway.memory_mb())
+            memory_mb.append((gateway.memory_mb(), gateway.memory_mb("RssAnon")))
         assert sum(scored for _, _, scored in gateway.printed) > 0.99 * 120 * (len(memory_mb) - 2)
-        return [np.median(part) for part in np.array_split(memory_mb, 4)], max(memory_mb)
+        return [np.median(part, axis=0) for part in np.array_split(memory_mb, 4)]
 
-    quarters_mb, peak_mb = over_bluetooth(bench, "movesense", samples.sensors, play)
-    return f"{', '.join(f'{mb:.1f}' for mb in quarters_mb)} MB, and at most {peak_mb:.1f}"
+    quarters_mb = over_bluetooth(bench, "movesense", samples.sensors, play)
+    whole, own = (", ".join(f"{mb:.1f}" for mb in kind) for kind in np.transpose(quarters_mb))
+    return f"{whole} MB; without the libraries' pages, {own} MB"
 
 
 def main():
