@@ -11,7 +11,6 @@ from glocal.programs.database import Database, UnwritableError
 from glocal.programs.folders import is_served
 from glocal_edge.clock import is_synchronised, utc_text
 from glocal_edge.config import Config
-from glocal_edge.hub_link import round_trip
 from glocal_edge.inputs.checks import judge, listen
 from glocal_edge.outputs.pins import check_pins, describe_pins
 from glocal_edge.service.heartbeat import read_heartbeat
@@ -147,11 +146,16 @@ def _clock() -> Finding:
 
 
 def _broker(config: Config) -> Finding:
+    served = is_served(config.folder)
+    if not (served or config.has_link):
+        return "skipped", "No hub is configured. Give --bundle to join a fleet."
+    from glocal_edge.hub_link import round_trip  # MQTT and TLS are slow to import
+
     with open_store(config.folder) as db:
-        if db.unwritable and is_served(config.folder):
+        if served and db.unwritable:
             return "skipped", "The service holds the link, and cannot be asked through an unwritable folder."
         if not round_trip(db, config):
-            return "skipped", "No hub is configured. Give --bundle to join a fleet."
+            return "skipped", "The running service has no link to a hub. Start it with --bundle for one."
         exchange = read_exchange(db)
     if exchange.withdrawn:
         return "warning", f"The hub has erased {exchange.name}. To contribute again, enrol under a new name."

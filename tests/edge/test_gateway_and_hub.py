@@ -123,10 +123,11 @@ def test_an_offline_withdrawal_overrides_another_wearers_pin_and_a_backup_does_n
 def test_a_gateway_restored_from_an_old_backup_uploads_again(tmp_path, hub):
     gateway, backup = Gateway(tmp_path / "a"), Gateway(tmp_path / "backup")
     gateway.learn(wearer(1, 3))
-    sync(gateway, hub.link("a"))
+    gateway("doctor", *hub.link("a"))  # delivers, with no process to start
     shutil.copytree(gateway.state, backup.state)
-    gateway.learn(wearer(2, 3))
-    sync(gateway, hub.link("a"))
+    newer = gateway.learn(wearer(2, 3))["upload"]
+    gateway("doctor", *hub.link("a"))
+    assert hub.uploads() == {"a": newer["digest"]}
 
     upload = backup.learn(wearer(3, 3))["upload"]
     sync(backup, hub.link("a"))
@@ -161,13 +162,13 @@ def test_a_recall_with_no_model_left_falls_back_to_the_local_one_and_leaves_no_b
 def test_forget_withdraws_only_the_name_that_the_folder_has_used(tmp_path, hub):
     p01, p02, unlinked = (Gateway(tmp_path / name) for name in ("P01", "P02", "unlinked"))
     for seed, gateway in enumerate((p01, p02, unlinked), start=1):
-        gateway.learn(wearer(seed, 1))
-    sync(p01, hub.link("P01"))
-    sync(p02, hub.link("P02"))
+        gateway.learn(wearer(seed, 3))
+    p01("doctor", *hub.link("P01"))  # delivers, with no process to start
+    p02("doctor", *hub.link("P02"))
 
     assert "is P01's, not P02's" in p01("forget", "--yes", *hub.link("P02"), status=5).stderr
     assert "another hub" in p01("forget", *Hub(tmp_path / "other", hub.url).link("P01"), status=5).stderr
-    assert p01.status()["labelled_s"] == pytest.approx(60)
+    assert p01.status()["labelled_s"] == pytest.approx(180)
     assert "nobody was withdrawn" in unlinked("forget", "--yes", *hub.link("P02")).stdout
     assert "new name" in sync(unlinked, hub.link("P02"), status=5)
     assert sorted(hub.uploads()) == ["P01", "P02"]

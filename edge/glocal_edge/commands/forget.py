@@ -7,6 +7,7 @@ import click
 from glocal.errors import LinkError, StateError
 from glocal.programs.console import json_option, print_result
 from glocal.programs.database import Database, UnwritableError
+from glocal.programs.folders import is_served
 from glocal.programs.salvage import Salvage
 from glocal_edge.config import LINK_FLAGS, Config, config_options
 from glocal_edge.hub_link import read_link, round_trip
@@ -60,7 +61,8 @@ def _identity(db: Database) -> tuple[str | None, bool]:
 
 def _withdraw(config: Config) -> tuple[bool, str]:
     """Whether the hub has still to be told, and the outcome in words."""
-    problem = "No hub is configured here."
+    served = is_served(config.folder)
+    problem = "The running service has no link to it." if served else "No hub is configured here."
     with open_store(config.folder) as db:
         try:
             round_trip(db, config)
