@@ -105,7 +105,7 @@ def draw_agreement(ours: Agreement | None, raters: Agreement | None) -> dict[str
 
 def _panel() -> Axes:
     """Fixed margins, since a layout engine would draw each plot twice."""
-    axes = Figure((NARROW_IN, 3.1)).add_axes((0.19, 0.15, 0.75, 0.76))
+    axes = Figure((NARROW_IN, 3.1)).add_axes((0.2, 0.15, 0.74, 0.76))
     axes.grid()
     return axes
 
