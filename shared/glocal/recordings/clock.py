@@ -55,24 +55,9 @@ def find_clock(rows: Rows, columns: Columns, given_hz: float | None) -> Clock:
     indices, named = clock_columns(table, first_axis) if known is None else ([known], True)
     candidates = _rising(read_candidates(rows, indices, named, columns.ticks_per_s), named, row_hz)
 
-    times = [each for each in candidates if not each.is_counter]
-    known_hz = row_hz or next(filter(None, (each.rate_hz for each in times)), None)
-    usable = [(each, read) for each in times if (read := _read_time(each, known_hz, per_row, named))]
-    if usable:
-        best, clock = _best(rows, usable, row_hz)
-        trusted_hz = row_hz if clock.burst_s else given_hz
-        if trusted_hz and best.pace.doubt and 0.6 < clock.rate_hz / trusted_hz < 1 - RATE_TOLERANCE:
-            # Losses make an uneven clock look slow, and it still says where they were.
-            clock = replace(clock, rate_hz=trusted_hz)
-        if not (row_hz and _is_overruled(rows, best, clock, row_hz, given_hz, per_row)):
-            origin = next(
-                pair
-                for pair in usable
-                if pair[0] is best or pair[0].pace.doubt or _agrees(pair[1], clock.rate_hz)
-            )
-            clock = replace(clock, witness=_witness(table, best, candidates, usable))
-            return _placed(table, _agreeing(rows, clock, given_hz, per_row), best, origin, candidates)
-    elif named and not candidates:
+    if timed := _by_time(rows, candidates, named, row_hz, given_hz, per_row):
+        return timed
+    if named and not candidates:
         _refuse_stuck_clock(rows, indices, row_hz)
 
     if row_hz is None or (not given_hz and not candidates and unreadable_time(table)):
@@ -82,6 +67,36 @@ def find_clock(rows: Rows, columns: Columns, given_hz: float | None) -> Clock:
             clock = _clock(each, row_hz * per_row / each.pace.per_tick)
             return _placed(table, clock, each, (each, clock), candidates)
     return Clock(tidy(row_hz * per_row), ROW, row_hz)
+
+
+def _by_time(
+    rows: Rows,
+    candidates: list[Candidate],
+    named: bool,
+    row_hz: float | None,
+    given_hz: float | None,
+    per_row: float,
+) -> Clock | None:
+    """The clock of the best time column; None if there is none, or the user's rate overrules it."""
+    times = [each for each in candidates if not each.is_counter]
+    known_hz = row_hz or next(filter(None, (each.rate_hz for each in times)), None)
+    usable = [(each, read) for each in times if (read := _read_time(each, known_hz, per_row, named))]
+    if not usable:
+        return None
+    best, clock = _best(rows, usable, row_hz)
+    trusted_hz = row_hz if clock.burst_s else given_hz
+    if trusted_hz and best.pace.doubt and 0.6 < clock.rate_hz / trusted_hz < 1 - RATE_TOLERANCE:
+        # Losses make an uneven clock look slow, and it still says where they were.
+        clock = replace(clock, rate_hz=trusted_hz)
+    if row_hz and _is_overruled(rows, best, clock, row_hz, given_hz, per_row):
+        return None
+    origin = next(
+        (each, own) for each, own in usable if each is best or each.pace.doubt or _agrees(own, clock.rate_hz)
+    )
+    clock = replace(
+        _agreeing(rows, clock, given_hz, per_row), witness=_witness(rows.table, best, candidates, usable)
+    )
+    return _placed(rows.table, clock, best, origin, candidates)
 
 
 def _rising(candidates: list[Candidate], named: bool, row_hz: float | None) -> list[Candidate]:

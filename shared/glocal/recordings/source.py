@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path, PurePath, PurePosixPath
 from typing import IO, TextIO, cast
 
@@ -33,11 +34,11 @@ class Source:
     def __str__(self) -> str:
         return str(self.location)
 
-    @property
+    @cached_property
     def location(self) -> PurePath:
         return self.path / self.member.lstrip("/")
 
-    @property
+    @cached_property
     def plain_name(self) -> PurePath:
         """The file's name, less any `.gz`."""
         name = PurePath(self.location.name)

@@ -87,14 +87,6 @@ class WrittenTimes:
         return np.asarray(bases[np.cumsum(fresh) - 1] + seconds)
 
 
-def undated_seconds(text: str) -> float:
-    """Seconds from 0:00:00."""
-    found = _WRITTEN.fullmatch(text)
-    if not found or found["date"]:
-        raise ValueError(text)
-    return WrittenTimes(text)(text)
-
-
 def stated_zone_s(notes: str) -> float | None:
     """Seconds ahead of UTC, from a note such as `Time Zone,GMT -04`."""
     found = re.search(rf"Time ?Zone\W{{1,3}}?(?:GMT|UTC)? ?(?P<sign>[+-]|(?=\d\d:)){_HOURS}", notes)
