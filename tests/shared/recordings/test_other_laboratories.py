@@ -161,14 +161,14 @@ def test_readings_that_are_held_only_later_are_missing_signal(tmp_path):
     held = []
 
     def row(t, *axes):
-        if t < 16 or round(100 * t) % 6 == 0:
+        if t < 20 or round(100 * t) % 6 == 0:
             held[:] = axes
         return plain(t, *held)
 
     samples = read(save(tmp_path / "a.csv", "t,x,y,z", row), sensor="ankle")[1]
     missing = np.isnan(samples.accel_g).any(axis=(1, 2))
-    assert not missing[:1600].any()
-    assert missing[1600:].all()
+    assert not missing[:2000].any()
+    assert missing[2000:].all()
 
 
 def test_magnetic_field_of_length_one_is_no_acceleration(tmp_path):
