@@ -13,6 +13,7 @@ import os
 import pickle
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -35,6 +36,7 @@ from glocal_sim.evaluation.protocols import new_patient_folds
 from glocal_sim.everyday.days import Bout, record_day
 
 DRAWS = 5
+SMALL_SITES, SMALL_SITE_PATIENTS = 12, 5
 RELEASE_0_1_0 = "e7fc524"
 WALK_S, GRACE_S, SPELL_S = 20, 30, 120
 
@@ -150,6 +152,31 @@ def train_today(sessions, left_out):
         yield [train_fleet(pool, DEFAULT).fleet.model for pool in pools]
 
 
+def report_small_sites(sessions, hesitations):
+    """Models of a few patients and one place, on the cohort's other patients, without and with the gate."""
+    print("\n| small sites | false/h | caught | frozen time cued | start hesitations caught |")
+    print("| --- " * 5 + "|")
+    patients, rng = sorted({session.patient for session in sessions}), np.random.default_rng(1)
+    for sensor in Windows.concatenate(session.windows for session in sessions).sensors:
+        alone = [replace(session, windows=session.windows.with_sensors((sensor,))) for session in sessions]
+        windows = {
+            name: training_windows([s for s in alone if s.patient == name], DEFAULT) for name in patients
+        }
+        figures = []
+        for draw in range(SMALL_SITES):
+            site = rng.choice(patients, SMALL_SITE_PATIENTS, replace=False).tolist()
+            shares = [DEFAULT.summarise(windows[name], draw) for name in site]
+            if not DEFAULT.shortfall(shares):
+                gated, others = DEFAULT.fit(shares).model, set(patients) - set(site)
+                models = replace(gated, everyday=None), gated
+                figures.append([new_patients(alone, [model], [others], hesitations)[1:] for model in models])
+        pairs = np.mean(figures, axis=0).T
+        print(
+            f"| {sensor} |",
+            *("{:.1f} to {:.1f} |".format(*pair).replace("nan to nan", "-") for pair in pairs),
+        )
+
+
 def train_with_0_1_0(cohort, left_out):
     with TemporaryDirectory() as folder:
         archive = subprocess.check_output(["git", "archive", RELEASE_0_1_0], cwd=Path(__file__).parents[1])
@@ -202,6 +229,7 @@ def report(cohort, everyday):
                 np.mean([cueing(draw[-1], windows) for draw in own], axis=0) for own in releases.values()
             )
             print(f"| {name} |", *("{:.2f}%, {:.1f} |".format(*mean) for mean in means), flush=True)
+    report_small_sites(sessions, hesitations)
 
 
 if __name__ == "__main__":

@@ -67,10 +67,12 @@ def unsteadiness(features: np.ndarray, working: np.ndarray) -> list[np.ndarray]:
     """How much each window differs from the one before, and how still it is."""
     power = np.exp(features[..., 6:9]).sum(axis=-1)
     texture = np.stack([np.log(power), features[..., 33], features[..., 34]], axis=-1)
-    change = np.minimum(np.abs(np.diff(texture, axis=0)), [1.5, 4, 1]) @ [0.5, 0.125, 0.4]
+    change = np.minimum(np.abs(np.diff(texture, axis=0)), [1.5, 4, 1]) @ [0.35, 0.125, 0.6]
+    untipped, jolt = 300 * np.exp(-features[..., 30] / 2), features[..., 32].clip(0, 4)
+    change += (0.085 * features[..., 28] - untipped * (0.15 + 0.16 * jolt))[1:]
     both = working[1:] & working[:-1]
     share, moving = both / np.maximum(both.sum(axis=1, keepdims=True), 1), (power / (power + 400))[1:]
-    return [np.append(0, (each * share).sum(axis=1)) for each in ((change - 0.39) * moving, 1 - moving)]
+    return [np.append(0, (each * share).sum(axis=1)) for each in ((change - 0.43) * moving, 1 - moving)]
 
 
 def make_samples(model: Path, windows: Path) -> None:

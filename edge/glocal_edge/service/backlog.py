@@ -26,8 +26,9 @@ REPLAY_S = 60.0
 """An input that fills half the backlog in less than this is a replay, which can be made to wait."""
 
 _NONE = np.zeros(0)
+_NO_FLAGS = np.zeros(0, bool)
 _NO_DECISIONS = Decisions(
-    _NONE, _NONE, np.zeros(0, bool), np.zeros((0, 0), bool), np.zeros(0, np.int8), _NONE, sensors=()
+    _NONE, _NONE, _NO_FLAGS, np.zeros((0, 0), bool), np.zeros(0, np.int8), _NONE, _NO_FLAGS, sensors=()
 )
 
 

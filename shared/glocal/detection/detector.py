@@ -1,6 +1,6 @@
 """From 64 Hz samples to a decision every half second."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING, ClassVar, cast
 
@@ -9,7 +9,7 @@ import numpy as np
 from glocal.arrays import Bools, Floats, Ints, constant, namespace, runs
 from glocal.detection.cue import NUMBERS, CueState, Evidence, step, threshold_for
 from glocal.errors import GlocalError, InputError
-from glocal.everyday.unsteadiness import STILLNESS_COST, no_texture, textures, unsteadiness
+from glocal.everyday.unsteadiness import STILLNESS_COST, no_texture, own_effort, textures, unsteadiness
 from glocal.features.stream import FeatureStream
 from glocal.features.windows import HOP_S, Windows
 from glocal.models.correction import Correction
@@ -46,7 +46,7 @@ class Decisions(SensorTable):
     It is at most 0 in everyday life, so that no episode is found there.
     """
 
-    everyday: Bools = field(default_factory=lambda: np.empty(0, bool))
+    everyday: Bools
     """Whether the model's knowledge of everyday life ruled out a cue, whatever the score."""
 
     def to_pandas(self) -> "pandas.DataFrame":
@@ -114,11 +114,12 @@ class Detector:
 
     def decide(self, windows: Windows) -> Decisions:
         """The decisions for the next windows of a `FeatureStream`."""
-        score = window_score = np.full(len(windows), np.nan)
-        cue, everyday = np.zeros((2, len(windows)), bool)
         if self._model is None:
             self._state = CueState()
-        elif len(windows):
+        if self._model is None or not len(windows.time_s):
+            score = window_score = np.full(len(windows), np.nan)
+            cue, everyday = np.zeros((2, len(windows)), bool)
+        else:
             if windows.sensors != self._sensors:
                 self._sensors, self._texture = windows.sensors, no_texture(len(windows.sensors))
             found, self._texture = evidence(self._model, self._correction, windows, self._texture)
@@ -161,7 +162,8 @@ def evidence(
     everyday = xp.minimum(xp.maximum(everyday, constant(-1, outputs)), constant(1, outputs))
     now = textures(windows)
     before = texture if now.shape[0] == 1 else xp.concat([texture, now[:-1, ...]])
-    unsteady, still = unsteadiness(now, before, _scored(model.info, correction, windows.sensors))
+    used = _scored(model.info, correction, windows.sensors)
+    unsteady, still = unsteadiness(now, before, own_effort(windows), used)
     likeness = everyday[:, 1] - STILLNESS_COST * still
     stepping = everyday[:, 2] + gate.unsteadiness_gain * unsteady
     return Evidence(outputs[:, 0], likeness, stepping), now[-1:, ...]

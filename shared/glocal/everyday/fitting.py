@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Final
 
 import numpy as np
 
-from glocal.arrays import Floats, Table
+from glocal.arrays import Floats, Ints, Table
 from glocal.everyday.gate import GATE
 from glocal.everyday.shipped import ACTIVITIES, shipped_windows
 from glocal.features.spectral import SPECTRAL
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 CENTRES: Final = 48
 SHIPPED_CANDIDATES: Final = 112
 SELECTION_STEP: Final = 2
-"""Centres are chosen on one row in this many."""
+"""Centres are chosen, and likeness is validated, on one row in this many."""
 
 SCALE: Final = 4
 """The features are multiplied by this and the centres are whole numbers, so that each takes a byte."""
@@ -60,6 +60,12 @@ REFITS: Final = 2
 SETTLED_SAY: Final = 0.02
 """A refit gives this weight to rows that are already beyond their target, so that they stop pulling."""
 
+USUAL_LIKENESS: Final = 0.8
+MOST_ALLOWANCE: Final = 0.6
+"""Likeness is raised, by this at most, until the freezes of wearers who were left out average the usual."""
+
+FOLDS: Final = 4
+
 
 @dataclass(frozen=True, eq=False)
 class _Rows(Table):
@@ -69,6 +75,9 @@ class _Rows(Table):
 
     weight: Floats
     """(n, 2) in the fit of each."""
+
+    fold: Ints
+    """Which validation fit leaves out this freeze. -1 for the other rows."""
 
     def by_output(self) -> Iterator[tuple[Floats, Floats]]:
         return zip(self.target.T, self.weight.T, strict=True)
@@ -102,10 +111,14 @@ def _rows(freeze_head: Head, pool: "Pool") -> _Rows:
         if not len(own):
             continue
         reached = np.cumsum(examples.weight[own])
-        x = examples.x[own[np.searchsorted(reached, (np.arange(count) + 0.5) / count * reached[-1])]]
+        drawn = own[np.searchsorted(reached, (np.arange(count) + 0.5) / count * reached[-1])]
+        x = examples.x[drawn]
         x += (SCATTER + SCATTER_OF_ONE / len(own) ** 0.5) * rng.standard_normal(x.shape, np.float32)
         if label == FREEZE:
-            parts.append(_table(x, (1, 1), (0.5, 0.03)))
+            # A model of one gateway is for that wearer, so what is new to it is another of their freezes.
+            source = pool.gateway[row[drawn]] if np.ptp(pool.gateway) else drawn
+            fold = np.unique(source, return_inverse=True)[1] % FOLDS
+            parts.append(replace(_table(x, (1, 1), (0.5, 0.03)), fold=fold))
         elif label == NO_FREEZE:
             low_mg2 = np.exp(x[:, SPECTRAL.columns("power")][:, :4]).sum(axis=1)
             parts.append(_table(x, (-1, low_mg2 > WALKING_MG**2), (0, 0.3)))
@@ -124,7 +137,7 @@ def _table(x: Floats, targets: tuple[object, object], says: tuple[object, object
     target, say = (
         np.column_stack([np.full(len(x), part, float) for part in pair]) for pair in (targets, says)
     )
-    return _Rows(x, target, say / len(x))
+    return _Rows(x, target, say / len(x), np.full(len(x), -1))
 
 
 def _fit_head(freeze_head: Head, rows: _Rows) -> Head:
@@ -136,7 +149,9 @@ def _fit_head(freeze_head: Head, rows: _Rows) -> Head:
     centres = _choose_centres(np.rint(candidates).clip(-128, 127), replace(rows, x=x)[::SELECTION_STEP])
     k, penalty = KERNEL(x, centres).astype(np.float64), penalty_matrix(centres, KERNEL) / C
     alpha, bias = zip(*(_fit_output(k, *own, penalty) for own in rows.by_output()), strict=True)
-    machine = Machine(KERNEL, centres, np.array(alpha, np.float32).T, np.array(bias, np.float32))
+    allowance = _allowance(k[::SELECTION_STEP], rows[::SELECTION_STEP], penalty / SELECTION_STEP)
+    raised = np.add(bias, (allowance, 0)).astype(np.float32)
+    machine = Machine(KERNEL, centres, np.array(alpha, np.float32).T, raised)
     return replace(freeze_head, scale=np.full_like(freeze_head.scale, SCALE), machine=machine)
 
 
@@ -149,6 +164,23 @@ def _choose_centres(candidates: Floats, rows: _Rows) -> Floats:
         for column in greedy_columns(*_system(k, *own, penalty), budget)
     ]
     return candidates[list(dict.fromkeys(chosen))[:CENTRES]]
+
+
+def _allowance(k: Floats, rows: _Rows, penalty: Floats) -> float:
+    """What to add to likeness. The fewer kinds of freeze taught it, the less alike a new wearer's seem."""
+    fitted = rows.weight[:, 0] > 0
+    k, rows = k[fitted], rows[fitted]
+    (target, say), _ = rows.by_output()
+    freezes, held_out = rows.fold >= 0, []
+    for fold in np.unique(rows.fold[freezes]):
+        out = rows.fold == fold
+        kept = freezes & ~out
+        if not kept.any():
+            return MOST_ALLOWANCE
+        weight = np.where(kept, say * freezes.sum() / kept.sum(), say * ~out)
+        alpha, bias = _fit_output(k, target, weight, penalty)
+        held_out.append(k[out] @ alpha + bias)
+    return float(np.clip(USUAL_LIKENESS - np.concatenate(held_out).clip(-1, 1).mean(), 0, MOST_ALLOWANCE))
 
 
 def _fit_output(k: Floats, target: Floats, say: Floats, penalty: Floats) -> tuple[Floats, float]:

@@ -16,12 +16,12 @@ from glocal.models.scorer import GateRule
 
 GATE: Final = GateRule(
     on_foot_rate=0.04,
-    on_foot_range=(-0.2, 2.5),
+    on_foot_range=(-0.4, 3.3),
     likeness_rate=0.35,
-    unsteadiness_gain=3.5,
-    least_on_foot=0.14,
-    on_foot_gain=0.35,
-    start=0.44,
+    unsteadiness_gain=5.0,
+    least_on_foot=0.12,
+    on_foot_gain=0.28,
+    start=0.58,
     hold=-0.5,
     reserve=4.0,
 )

@@ -193,7 +193,7 @@ class Model:
 def side_by_side(scores: Floats, everyday: Floats) -> Floats:
     """The columns of `EverydayScorer.assess`."""
     xp = namespace(scores)
-    columns: Floats = xp.concat([xp.expand_dims(scores, axis=1), everyday], axis=1)
+    columns: Floats = xp.concat([scores[:, None], everyday], axis=1)
     return columns
 
 

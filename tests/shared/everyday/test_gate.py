@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from glocal.detection.cue import NUMBERS, CueState, Evidence, step, switch
 from glocal.everyday.gate import GATE
-from glocal.everyday.unsteadiness import textures, unsteadiness
+from glocal.everyday.unsteadiness import own_effort, textures, unsteadiness
 from glocal.features.stream import FeatureStream
 from glocal.methods import DEFAULT
 from glocal.methods.default.fitting import CUE
@@ -80,8 +80,9 @@ def shaken(accel_g):
     """The mean unsteadiness and stillness of one upright sensor that is shaken like this."""
     accel_g = (accel_g + np.array([0, 0, 1])).astype(np.float32)[:, None]
     samples = Samples(TIME_S, accel_g, np.zeros(len(TIME_S), np.int8), sensors=("ankle",))
-    texture = textures(FeatureStream(DEFAULT).push(samples))[7:]
-    return [part.mean() for part in unsteadiness(texture[1:], texture[:-1], np.ones(1))]
+    windows = FeatureStream(DEFAULT).push(samples)[7:]
+    texture, effort = textures(windows), own_effort(windows)
+    return [part.mean() for part in unsteadiness(texture[1:], texture[:-1], effort[1:], np.ones(1))]
 
 
 @pytest.mark.parametrize("size_g", [0.03, 0.1, 0.25])
@@ -91,6 +92,15 @@ def test_bursts_are_unsteady_and_noise_and_tremor_are_not_whatever_their_size(si
     bursts_g = noise_g * np.where(TIME_S % 1.3 < 0.2, 3, 0.4)[:, None]
     assert shaken(tremor_g)[0] < shaken(noise_g)[0] < 0 < shaken(bursts_g)[0]
     assert shaken(tremor_g)[1] < 0.3
+
+
+@pytest.mark.parametrize("size_g", [0.3, 0.9])
+def test_knocks_count_as_bursts_only_if_the_body_tips(size_g):
+    since_s = TIME_S % 1.1
+    knocks_g = np.outer(size_g * np.exp(-since_s / 0.07) * np.sin(2 * np.pi * 6 * since_s), [0, 0, 1])
+    knocks_g += np.random.default_rng(0).normal(0, 0.02, knocks_g.shape)
+    tipping_g = np.outer(0.1 * np.sin(2 * np.pi * 0.2 * TIME_S), [1, 0, 0])
+    assert shaken(knocks_g)[0] < 0 < shaken(knocks_g + tipping_g)[0]
 
 
 def test_a_still_sensor_is_neither_steady_nor_unsteady():

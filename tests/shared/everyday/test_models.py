@@ -10,6 +10,7 @@ from benchmarks.everyday import cueing, load, plain_windows
 from glocal.detection.detector import Detector
 from glocal.detection.episodes import find_episodes
 from glocal.detection.quality import caught
+from glocal.everyday import fitting
 from glocal.everyday.personal import with_own_everyday
 from glocal.everyday.shipped import shipped_windows
 from glocal.features.stream import FeatureStream
@@ -23,6 +24,8 @@ from glocal.signals.sensors import PLACES
 from glocal_sim.evaluation.cohort import training_windows
 from glocal_sim.synthetic import USUAL_SENSORS, synthetic_wearer
 from tests.wearers import fleet_model, vectors_of, windows_of
+
+KINDS = "stillness", "tremor", "vehicles", "a knock each second"
 
 plain = cache(plain_windows)
 
@@ -57,6 +60,20 @@ def test_freezes_are_still_caught_and_the_score_is_unchanged():
     assert share_caught(model, windows) >= share_caught(ungated(model), windows) > 0.85
     scores = [Detector(DEFAULT, own).decide(windows).score for own in (model, ungated(model))]
     np.testing.assert_array_equal(*scores)
+
+
+def test_likeness_is_raised_most_where_one_wearers_freezes_say_least_of_anothers(monkeypatch):
+    def raised(members):
+        with monkeypatch.context() as patched:
+            patched.setattr(fitting, "MOST_ALLOWANCE", 0.0)
+            unraised = DEFAULT.fit(members).model.everyday.heads[0].machine.bias
+        return DEFAULT.fit(members).model.everyday.heads[0].machine.bias - unraised
+
+    first, *others = (vectors_of(seed).with_sensors(("ankle",)) for seed in range(5))
+    never_frozen = [own[own.label != FREEZE] for own in others]
+    np.testing.assert_allclose(raised([first, *never_frozen]), [fitting.MOST_ALLOWANCE, 0], atol=1e-4)
+    assert raised([first, *others])[0] < 0.1
+    assert raised([first])[0] < 0.1
 
 
 def test_a_sensor_with_no_head_does_not_move_the_gate():
@@ -122,6 +139,6 @@ def test_a_place_with_no_shipped_windows_borrows_from_the_others():
 def test_a_model_that_has_seen_only_turning_leaves_its_patients_standing_in_peace(data_dir):
     model = fitted_to(load(data_dir / "ribeiro"))
     standing = Windows.concatenate(session.windows for session in load(data_dir / "ribeiro-standing"))
-    for windows in (standing, *map(plain(("ankle",)).get, ["stillness", "tremor", "vehicles"])):
+    for windows in (standing, *map(plain(("ankle",)).get, KINDS)):
         assert cueing(ungated(model), windows)[0] > 50
         assert cueing(model, windows)[0] < 1

@@ -65,7 +65,8 @@ def fit_freeze_heads(pool: Pool) -> tuple[Heads, Floats]:
 def shortfall(members: Collection[Contribution]) -> str | None:
     pool = Pool.of(list(members))
     lacking = []
-    for label, what in ((FREEZE, "freezing"), (NO_FREEZE, "walking, turning and standing with no freeze")):
+    moving = "walking, turning and standing in recordings that also hold freezes"
+    for label, what in ((FREEZE, "freezing"), (NO_FREEZE, moving)):
         labelled_s = pool.weight[pool.label == label].sum() * WINDOWS_A_COUNT * HOP_S
         if labelled_s < NEEDED_S[label]:
             lacking.append(f"{5 * math.ceil((NEEDED_S[label] - labelled_s) / 5)} s more of {what}")
