@@ -131,7 +131,8 @@ def spoil(gateway, found, replacement):
     assert "backup" in gateway("status", status=5).stderr
 
 
-SCHEMA_FLIP = (b"CREATE TABLE marks", b"CREATE TAbLD marks")
+SCHEMA_FLIP = (b"CREATE TABLE marks", b"CREATE TABLD marks")
+COLUMN_FLIP = (b"correction BLOB", b"correctioo BLOB")
 SETTING_FLIP = (b"default\x07\xd0", b"default\x87\xd0")  # a cap of 2000 MB turns negative
 HEADER_FLIP = (b"SQLite format 3", b"SQLite format 7")
 
@@ -140,7 +141,7 @@ def test_a_pinned_wearer_keeps_the_same_cues_when_sqlite_refuses_the_file(gatewa
     gateway.learn(wearer(3, 5))
     gateway("pin", "--sensitivity", 2)
     expected = [row.endswith(",1") for row in gateway("detect", visit).stdout.splitlines()[1:]]
-    spoil(gateway, *SCHEMA_FLIP)
+    spoil(gateway, *COLUMN_FLIP)
     before = (gateway.state / "gateway.db").read_bytes()
     decisions, log = gateway.run_through(unlabelled(wearer(4, 1)), status=5)
     assert [row["cue"] for row in decisions] == expected
@@ -171,6 +172,15 @@ def test_a_folder_that_sqlite_refuses_is_erased(gateway, damage, name):
     assert b"p0451" not in stored_bytes(gateway.state)
     status = gateway.status()
     assert (status["forgotten"], status["name"], status["model"]) == (True, name, None)
+
+
+def test_a_file_that_is_cut_short_still_tells_whom_to_withdraw(gateway):
+    with gateway.open() as db:
+        size = db.used_bytes()
+        db.rows("UPDATE exchange SET name = 'P01', outbox = zeroblob(20000)")
+    os.truncate(gateway.state / "gateway.db", size)
+    assert gateway.json("forget")["withdrawal_pending"]
+    assert gateway.status()["name"] == "P01"
 
 
 def test_on_a_read_only_disk_the_service_cues_and_says_that_it_cannot_record(gateway):

@@ -253,6 +253,8 @@ def _read_models(db: Database) -> tuple[dict[Role, StoredModel], set[str]]:
     models: dict[Role, StoredModel] = {}
     damaged = set()
     with db.transaction(write=False):
+        # A damaged column name must raise here, or every model would look damaged and be dropped.
+        db.rows("SELECT kind, info, correction, data, checksum FROM models LIMIT 0")
         for (role,) in db.rows("SELECT CAST(role AS BLOB) FROM models"):
             name = role.decode(errors="replace")
             if model := read_model(db, name):

@@ -49,22 +49,33 @@ class Salvage(Database):
         with suppress(StateError):
             self._execute("ATTACH ? AS file", read_only_uri(self.path))
             for table, read in self._tables.items():
-                with suppress(StateError, sqlite3.Error), self._begun("DEFERRED"):
-                    self._copy(table)
-                    read(self)
+                with suppress(StateError, sqlite3.Error):
+                    rows = list(self._readable_rows(table))  # a transaction that meets damage writes no more
+                    with self._begun("DEFERRED"):
+                        self._replace(table, rows)
+                        read(self)
                     self.salvaged.add(table)
             self._execute("DETACH file")
 
-    def _copy(self, table: str) -> None:
-        """By position, because a column's name may be damaged, and an older format lacks the last ones."""
-        count = len(self._execute(f"PRAGMA file.table_info({table})"))
-        columns = ", ".join(name for _, name, *_ in self._execute(f"PRAGMA main.table_info({table})")[:count])
-        insert = f"INSERT OR IGNORE INTO main.{table} ({columns}) VALUES ({', '.join('?' * count)})"
-        self._execute(f"DELETE FROM main.{table}")
+    def _readable_rows(self, table: str) -> Iterator[tuple[object, ...]]:
+        """A long row spans several pages. If a later one is lost, it gives the columns before it."""
+        columns = self._columns("file", table)
         for (number,) in self._execute(f"SELECT rowid FROM file.{table} NOT INDEXED"):
-            with suppress(DamagedError):
-                for row in self._execute(f"SELECT * FROM file.{table} WHERE rowid = ?", number):
-                    self._execute(insert, *row)
+            for count in range(len(columns), 0, -1):
+                with suppress(DamagedError):
+                    query = f"SELECT {', '.join(columns[:count])} FROM file.{table} WHERE rowid = ?"
+                    yield from self._execute(query, number)
+                    break
+
+    def _replace(self, table: str, rows: list[tuple[object, ...]]) -> None:
+        """By position, because a column's name may be damaged. Columns that a row lacks get their default."""
+        self._execute(f"DELETE FROM main.{table}")
+        for row in rows:
+            columns, places = ", ".join(self._columns("main", table)[: len(row)]), ", ".join("?" * len(row))
+            self._execute(f"INSERT OR IGNORE INTO main.{table} ({columns}) VALUES ({places})", *row)
+
+    def _columns(self, database: str, table: str) -> list[str]:
+        return [f'"{name}"' for _, name, *_ in self._execute(f"PRAGMA {database}.table_info({table})")]
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
