@@ -33,10 +33,10 @@ def test_another_rate_keeps_the_sensitivity_within_two_points(scored, rate_hz):
     assert scored[f"resampled to {rate_hz} Hz"]["sensitivity"] == pytest.approx(expected, abs=0.02)
 
 
-@pytest.mark.parametrize(("fault", "sensitivity"), [("thigh dead", 0.7), ("ankle saturated", 0.66)])
-def test_detection_goes_on_with_the_other_sensors(scored, fault, sensitivity):
+@pytest.mark.parametrize("fault", ["thigh dead", "ankle saturated"])
+def test_detection_goes_on_with_the_other_sensors(scored, fault):
     assert scored[fault]["auc"] > 0.9
-    assert scored[fault]["sensitivity"] > sensitivity
+    assert scored[fault]["sensitivity"] > 0.7
 
 
 def test_no_honest_patient_is_a_suspect(pool):
