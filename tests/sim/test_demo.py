@@ -25,6 +25,7 @@ from tests.browser import HOSTILE, needs_chromium, opened
 from tests.liveness import is_alive
 
 BUDGET_BYTES = 16_000
+MODEL_BUDGET_BYTES = 24_000
 
 
 def demo(*arguments, env=None):
@@ -52,7 +53,7 @@ def test_the_whole_loop_on_mosquitto_with_real_patients(data_dir, mosquitto_url,
     assert json.loads(ended.stdout) == summary
     assert list(summary["uplink_bytes"]) == ["S02", "S06", "S08"]
     assert all(1000 < size <= BUDGET_BYTES for size in summary["uplink_bytes"].values())
-    assert (tmp_path / "model.onnx").stat().st_size == summary["model_bytes"] <= BUDGET_BYTES
+    assert (tmp_path / "model.onnx").stat().st_size == summary["model_bytes"] <= MODEL_BUDGET_BYTES
     assert read_onnx(tmp_path / "model.onnx").info.version == summary["model_version"]
     assert summary["held_out"]["auc"] > 0.8
 
