@@ -25,6 +25,9 @@ BLEND = 0.5
 FAILING_AUC, GOOD_AUC = 0.65, 0.8
 """Of the given model on the wearer's labels. It is dropped below the first, and favoured above the second."""
 
+FEW_WINDOWS = 400
+"""With two labelled minutes, leaving a good given model cost 0.01 AUC."""
+
 POOR_LOSS = 1.0
 """That of guessing. A model that ranks well and still has this loss puts its threshold in the wrong place."""
 
@@ -107,6 +110,8 @@ def _validated(y: Floats, given: Floats, own: Floats, lacking: str | None) -> tu
         return 1.0, f"{_NAMES[1.0]}: {_GIVEN} is wrong about {wrong:.0%} of the wearer's labelled time"
     if lacking:
         return 0.0, f"{_GIVEN}: for the wearer's own, {lacking}"
+    if labelled.sum() < FEW_WINDOWS and given_auc > GOOD_AUC:
+        return 0.0, f"{_GIVEN}: it does well, and held-out blocks of so few labels prove nothing better"
     rows = labelled & ~np.isnan(own)
     y, given, own = y[rows], given[rows], own[rows]
     if len(np.unique(y)) < 2:
