@@ -16,7 +16,7 @@ SAYS = {
     "estimator_on_a_table": ["GLocalLSSVC: AUC 0.9", "As ONNX"],
     "estimator_on_dask": ["local fits kept", "AUC 0.9"],
     "onnx_alone": ["cue on", "cue off"],
-    "secure_fleet": ["P02 is revoked"],
+    "secure_fleet": ["Revoked P02", "P02      revoked"],
     "study_on_csv_files": ["condition"],
 }
 LOGS = {

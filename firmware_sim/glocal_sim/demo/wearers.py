@@ -73,8 +73,9 @@ def _survey(patient: str, gateway: str, recordings: tuple[Recording, ...]) -> We
         # With the sample before it, so that no time falls between two chunks' intervals.
         labels.append(Intervals.from_samples(Samples.concatenate([last, samples])))
         last = samples[-1:]
-        ends_s.append(float(last.time_s[0]))
-        values.append(values[-1] + int(np.isfinite(samples.accel_g).sum()))
+        # From the chunk's own start, so that no value counts in the pause before it.
+        ends_s += [float(samples.time_s[0]), float(last.time_s[0])]
+        values += [values[-1], values[-1] + int(np.isfinite(samples.accel_g).sum())]
     intervals = Intervals.concatenate(labels)
     cut_s = _cut_s(intervals) if len(intervals) else ends_s[-1] + 1
     raw_bytes = RAW_BYTES_PER_VALUE * round(np.interp(cut_s, ends_s, values))

@@ -9,9 +9,6 @@ from glocal.arrays import Floats, Ints
 from glocal.signals.sensors import Sensors
 from glocal.signals.tables import SensorTable
 
-SENSOR_BITS: Final = np.array([1, 2, 4], np.uint8)
-"""`working @ SENSOR_BITS` numbers a set of sensors."""
-
 RATE_HZ: Final = 64
 """The rate that features and the gateway's store work at."""
 
