@@ -1,0 +1,1 @@
+"""Measurements, run by hand. docs/figures/ gives their commands and results."""
