@@ -81,7 +81,7 @@ def web_page(onnx, folder, **options):
             [],
         )
         page.on("request", lambda request: requests.append(request.url))
-        page.on("pageerror", errors.append)
+        page.on("pageerror", lambda error: errors.append(error))
         try:
             page.goto(address)
             page.wait_for_selector("#start:enabled, #problem:visible", timeout=120_000)
